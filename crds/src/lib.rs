@@ -1,0 +1,1 @@
+//! The resource types of aedile.dev and their validation.

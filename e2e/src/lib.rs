@@ -1,0 +1,1 @@
+//! Tests of the built binary, embedded and on a real cluster.

@@ -1,0 +1,1 @@
+//! A scripted, recording model server for tests.

@@ -1,0 +1,1 @@
+//! The ledger over mutual TLS: server, client and certificates.

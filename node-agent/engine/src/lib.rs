@@ -1,0 +1,1 @@
+//! The agent loop, as a state machine folded from a journal.

@@ -1,0 +1,1 @@
+//! The gate: classify, place, record, and only then clear a step.

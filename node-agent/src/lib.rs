@@ -1,0 +1,1 @@
+//! The node-agent: claims runs and drives them through the gate.

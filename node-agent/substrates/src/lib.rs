@@ -1,0 +1,1 @@
+//! Model servers: wire formats, health and supervision.

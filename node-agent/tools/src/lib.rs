@@ -1,0 +1,1 @@
+//! The tools that agents call, confined to granted folders.

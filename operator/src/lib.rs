@@ -1,0 +1,1 @@
+//! Reconciles aedile's resources into a catalog, runtime pools and runs.

@@ -1,0 +1,1 @@
+//! Pure functions that classify, combine, place, permit and redact.
