@@ -1,1 +1,5 @@
-//! The ledger over mutual TLS: server, client and certificates.
+//! The ledger on a network.
+
+pub mod health;
+pub mod pki;
+pub mod tls;

@@ -1,0 +1,87 @@
+//! A component's own key and certificate, and the TLS configurations that present them.
+
+use std::{fmt::Display, sync::Arc, time::Duration};
+
+use ed25519_dalek::{SigningKey, pkcs8::EncodePrivateKey};
+use rustls::{
+    ClientConfig, ServerConfig, SignatureScheme,
+    client::ResolvesClientCert,
+    pki_types::{CertificateDer, PrivatePkcs8KeyDer},
+    server::{ClientHello, ResolvesServerCert, danger::ClientCertVerifier},
+    sign::CertifiedKey,
+    version::TLS13,
+};
+use tokio::sync::watch;
+
+use super::{Error, Server, Trust, provider};
+
+const RENEW_EVERY: Duration = Duration::from_hours(24);
+
+/// Clones share one certificate, and every configuration made from them presents its latest renewal.
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    trust: Trust,
+    current: watch::Receiver<Arc<CertifiedKey>>,
+    renewed: watch::Sender<Arc<CertifiedKey>>,
+}
+
+impl Credentials {
+    pub fn new(trust: Trust, key: &SigningKey, certificate: CertificateDer<'static>) -> Result<Self, Error> {
+        let der = key.to_pkcs8_der().map_err(|_| Error::Malformed("the private key"))?;
+        let der = PrivatePkcs8KeyDer::from(der.as_bytes().to_vec());
+        let certified = CertifiedKey::from_der(vec![certificate], der.into(), &provider())?;
+        let (renewed, current) = watch::channel(Arc::new(certified));
+        Ok(Self { trust, current, renewed })
+    }
+
+    pub fn trust(&self) -> &Trust {
+        &self.trust
+    }
+
+    /// For calling `server` with mutual TLS.
+    pub fn client_config(&self, server: Server) -> Result<ClientConfig, Error> {
+        self.trust.client_config(server, Some(Arc::new(self.clone())))
+    }
+
+    pub(crate) fn server_config(&self, clients: Arc<dyn ClientCertVerifier>) -> Result<ServerConfig, Error> {
+        let mut config = ServerConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&TLS13])?
+            .with_client_cert_verifier(clients)
+            .with_cert_resolver(Arc::new(self.clone()));
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(config)
+    }
+
+    /// Asks `issue` for a new certificate every day, for as long as these credentials are in use.
+    pub(crate) fn renew_with<F, E>(&self, issue: impl Fn() -> F + Send + 'static)
+    where
+        F: Future<Output = Result<CertificateDer<'static>, E>> + Send,
+        E: Display,
+    {
+        let renewed = self.renewed.clone();
+        tokio::spawn(async move {
+            while tokio::time::timeout(RENEW_EVERY, renewed.closed()).await.is_err() {
+                match issue().await {
+                    Ok(certificate) => renewed.send_modify(|key| Arc::make_mut(key).cert = vec![certificate]),
+                    Err(error) => tracing::warn!(%error, "cannot renew the certificate; next try in a day"),
+                }
+            }
+        });
+    }
+}
+
+impl ResolvesServerCert for Credentials {
+    fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
+        Some(self.current.borrow().clone())
+    }
+}
+
+impl ResolvesClientCert for Credentials {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        Some(self.current.borrow().clone())
+    }
+
+    fn has_certs(&self) -> bool {
+        true
+    }
+}
