@@ -1,0 +1,127 @@
+use std::fmt;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Class, Invalid, Status, validation::Checker};
+
+/// The longest message of a Run object, in characters. Longer text belongs in a folder.
+pub const MAX_RUN_MESSAGE: usize = 262_144;
+
+/// What to run. It cannot be changed: make another Run instead.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "aedile.dev", version = "v1alpha1", kind = "Run", namespaced, status = "RunStatus")]
+#[kube(doc = "One execution of an Agent. Deleting it before it has finished cancels it.")]
+#[kube(derive = "PartialEq", category = "aedile", shortname = "aerun")]
+#[kube(printcolumn(name = "Agent", type_ = "string", json_path = ".spec.agent"))]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[kube(printcolumn(name = "Class", type_ = "string", json_path = ".status.class"))]
+#[kube(printcolumn(name = "Steps", type_ = "integer", json_path = ".status.steps"))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self == oldSelf",
+    "message": "a Run's spec cannot be changed: make another Run",
+}]))]
+pub struct RunSpec {
+    /// The name of an Agent in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub agent: String,
+    /// What the agent is asked. It is stored in etcd, so send sensitive text with the CLI or in a folder.
+    #[schemars(length(min = 1, max = MAX_RUN_MESSAGE))]
+    pub message: String,
+    /// The class that the run starts at, if that is above the policy's default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+}
+
+impl RunSpec {
+    pub fn validate(&self) -> Result<(), Vec<Invalid>> {
+        Checker::spec(|at| {
+            at.object_name("agent", &self.agent);
+            at.text("message", &self.message, MAX_RUN_MESSAGE);
+        })
+    }
+}
+
+/// The state of a Run, mirrored from the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunStatus {
+    #[serde(flatten)]
+    pub common: Status,
+    /// Where the run stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// The run's id in the ledger, as `aedile logs` and `aedile why` take it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// The highest class of the material that the run has seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    /// The number of model calls so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<u32>,
+    /// The number of tool calls so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_calls: Option<u32>,
+    /// The number of tool calls that the gate refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusals: Option<u32>,
+    /// The answer, if the run's class is at most the policy's statusMaxClass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+}
+
+/// Where a run stands.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Queued,
+    Waiting,
+    Held,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl Phase {
+    pub const ALL: [Self; 8] = [
+        Self::Pending,
+        Self::Running,
+        Self::Queued,
+        Self::Waiting,
+        Self::Held,
+        Self::Succeeded,
+        Self::Failed,
+        Self::Cancelled,
+    ];
+
+    /// Whether the run has ended for good.
+    pub const fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::Running => "Running",
+            Self::Queued => "Queued",
+            Self::Waiting => "Waiting",
+            Self::Held => "Held",
+            Self::Succeeded => "Succeeded",
+            Self::Failed => "Failed",
+            Self::Cancelled => "Cancelled",
+        }
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
