@@ -1,0 +1,103 @@
+use aedile_crds::Phase;
+use serde::{Deserialize, Serialize};
+
+use crate::RunId;
+
+/// Every way that a call can fail. No variant holds material.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{what} is {size} bytes, and the limit is {limit}")]
+    TooLarge { what: String, size: usize, limit: usize },
+    /// From the HTTP layer.
+    #[error("not authenticated: {0}")]
+    Unauthenticated(String),
+    /// From the HTTP layer.
+    #[error("forbidden: {0}")]
+    Forbidden(String),
+    #[error("the ledger does not know the namespace {namespace:?}; it needs a Policy that selects it and an Agent")]
+    UnknownNamespace { namespace: String },
+    #[error("there is no agent {agent:?} in the namespace {namespace:?}; it has {}", listed(known))]
+    UnknownAgent { namespace: String, agent: String, known: Vec<String> },
+    #[error("there is no run {0}")]
+    UnknownRun(RunId),
+    #[error("there is no log for the organisation {0:?}")]
+    UnknownOrganisation(String),
+    #[error("no policy entry has that digest")]
+    UnknownPolicy,
+    #[error("this node is not enrolled; enrol it again")]
+    UnknownNode,
+    #[error("the run is {phase:?}, so it cannot be {action}")]
+    WrongPhase { phase: Phase, action: String },
+    #[error("the idempotency key was used for a different request, which started run {0}")]
+    KeyReused(RunId),
+    /// Nothing of the batch was stored. Sign the entries of the runs that are not named again.
+    #[error("the batch was refused: {}", listed(.0))]
+    Refused(Vec<Refusal>),
+    #[error("{pending} runs of this organisation are waiting for a node; try again later")]
+    Backlog { pending: u64 },
+    #[error(
+        "the log of {0:?} is behind or differs from its last checkpoint, so it takes no entries; \
+         restore the database that matches the checkpoint"
+    )]
+    Diverged(String),
+    /// The call may or may not have taken effect. It is safe to repeat an append, and a submission with a key.
+    #[error("the ledger is unavailable: {0}")]
+    Unavailable(String),
+    /// The database is damaged, from a newer release, or another key's. Repeating the call will not help.
+    #[error("the ledger's database cannot be used: {0}")]
+    Unusable(String),
+}
+
+impl Error {
+    /// Whether the same call may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self, Self::Backlog { .. } | Self::Unavailable(_))
+    }
+
+    pub(crate) fn check_size(what: &str, size: usize, limit: usize) -> Result<(), Self> {
+        if size > limit { Err(Self::TooLarge { what: what.to_owned(), size, limit }) } else { Ok(()) }
+    }
+}
+
+fn listed(items: &[impl ToString]) -> String {
+    if items.is_empty() {
+        return "none".to_owned();
+    }
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// The first entry of a run that kept a batch out of the log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{run}:{seq} ({cause})")]
+pub struct Refusal {
+    pub run: RunId,
+    pub seq: u32,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+pub enum Cause {
+    /// The run was cancelled, stopped or claimed again. Drop it.
+    #[error("the node does not hold the run under this fence")]
+    LeaseLost,
+    #[error("the run's next entry is number {expected}")]
+    OutOfSequence { expected: u32 },
+    /// Fetch the catalog and decide again.
+    #[error("it does not cite the policy in force")]
+    SupersededPolicy,
+    /// The namespace now belongs to another pool, or to none. Drop the run; the next claim releases it.
+    #[error("the run's namespace is not served by the node's pool")]
+    WrongPool,
+    #[error("it names another namespace or organisation than its run")]
+    WrongNamespace,
+    #[error("its decision does not follow from its facts and the policy it cites")]
+    DoesNotFollow,
+    #[error("it lowers the run's class")]
+    ClassFell,
+    #[error("its writer may not record this event at this point of a run")]
+    NotAllowed,
+}

@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use aedile_policies::Catalog;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Fleet, RunView, Submission};
+use crate::{Error, RunId};
+
+/// The ledger as the operator, or the embedded file loader, sees it.
+#[async_trait]
+pub trait OperatorApi: Send + Sync {
+    /// Replaces the catalog. Once this answers, no decision under an earlier policy is accepted.
+    /// Publishing the same catalog again changes nothing.
+    async fn publish(&self, catalog: Catalog) -> Result<Published, Error>;
+
+    /// As [`UserApi::submit`](super::UserApi::submit).
+    async fn submit(&self, submission: Submission) -> Result<RunView, Error>;
+
+    /// As [`UserApi::cancel`](super::UserApi::cancel).
+    async fn cancel(&self, run: RunId, by: &str) -> Result<RunView, Error>;
+
+    async fn fleet(&self) -> Result<Fleet, Error>;
+
+    /// The runs of Run objects that changed after the cursor `after`; 0 is before the first. A run has its
+    /// answer only if its policy let that go to status.
+    async fn changes(&self, after: u64, wait: Duration) -> Result<Changes, Error>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Published {
+    pub version: u64,
+    /// Organisations that were left as they were, because of [`Error::Diverged`].
+    pub diverged: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Changes {
+    /// Each run once, as it is now.
+    pub runs: Vec<RunView>,
+    /// The next call's `after`.
+    pub cursor: u64,
+}

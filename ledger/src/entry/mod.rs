@@ -1,0 +1,202 @@
+//! The stored format. `docs/ledger-format.md` specifies it; old logs must stay readable.
+//!
+//! An [`Entry`] holds the facts of a decision and never any material. It is serialised once, into a
+//! [`Record`], and from then on is hashed, signed, stored and verified as those bytes. Material goes
+//! in the record's [`Payload`], of which the entry holds only a salted digest.
+
+mod ids;
+mod reason;
+mod record;
+
+use aedile_crds::{AgentSpec, Class, Phase};
+use aedile_policies::{Label, Permission, Placement, PlacementFacts, Rules, ToolFacts};
+use serde::{Deserialize, Serialize};
+
+pub use ids::{RunId, StepId};
+pub use reason::{Failure, Reason};
+pub use record::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES, Payload, Record, Salt};
+
+use crate::{Digest, PublicKey};
+
+/// The version of the format that this release writes and reads.
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub v: u32,
+    /// Milliseconds since 1970 by the writer's clock. Order comes from position, never from this.
+    pub time: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunId>,
+    /// The entry's number in its run. `submitted` is 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u32>,
+    /// The lease that a node wrote this under. Absent from what the ledger writes itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fence: Option<u32>,
+    /// [`Payload::digest`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub payload: Option<Digest>,
+    pub event: Event,
+}
+
+impl Entry {
+    /// An entry made now that belongs to no namespace or run.
+    pub fn new(event: Event) -> Self {
+        let time = jiff::Timestamp::now().as_millisecond();
+        Self { v: VERSION, time, namespace: None, run: None, seq: None, fence: None, payload: None, event }
+    }
+
+    /// Entry `seq` of a run, made now by the node that holds `lease`.
+    pub fn of_run(namespace: &str, lease: crate::api::Lease, seq: u32, event: Event) -> Self {
+        Self {
+            namespace: Some(namespace.to_owned()),
+            run: Some(lease.run),
+            seq: Some(seq),
+            fence: Some(lease.fence),
+            ..Self::new(event)
+        }
+    }
+
+    pub fn step(&self) -> Option<StepId> {
+        Some(StepId { run: self.run?, seq: self.seq? })
+    }
+}
+
+/// What happened. Nodes write `inference`, `tool`, `analysis`, `result` and `stopped`; the ledger writes the
+/// rest, and the `stopped` of a cancellation. Each `policy` field is the leaf hash of a `policy` entry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum Event {
+    /// `key` may sign batches in this log from here on.
+    Enrolled { node: String, key: PublicKey, pool: String, identity: String },
+    /// The namespace's effective policy from here on. Without rules it is invalid or gone, and clears nothing.
+    Policy {
+        rules: Option<Box<Rules>>,
+        /// A keyed digest of the part that is material: paths, patterns and terms.
+        material: Digest,
+    },
+    /// A run was accepted. The payload is a [`Submitted`].
+    Submitted {
+        agent: String,
+        by: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        class: Option<Class>,
+    },
+    /// Where a model call may go.
+    Inference { policy: Digest, label: Label, facts: PlacementFacts, placement: Placement },
+    /// Whether a tool call may run.
+    Tool { policy: Digest, label: Label, facts: ToolFacts, permission: Permission },
+    /// Text with this label goes to a second classifier.
+    Analysis { policy: Digest, label: Label, analyzer: String },
+    /// What a cleared step returned.
+    Result {
+        label: Label,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        usage: Option<Usage>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failure: Option<Failure>,
+    },
+    /// The run ended or was parked. Its node no longer holds it.
+    Stopped(Stop),
+    /// A Held or Queued run may be claimed again.
+    Resumed { by: String },
+    /// A person settled a step whose outcome was unknown.
+    Answered { by: String, answer: Answer },
+}
+
+impl Event {
+    /// The event's name in the stored format.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Enrolled { .. } => "enrolled",
+            Self::Policy { .. } => "policy",
+            Self::Submitted { .. } => "submitted",
+            Self::Inference { .. } => "inference",
+            Self::Tool { .. } => "tool",
+            Self::Analysis { .. } => "analysis",
+            Self::Result { .. } => "result",
+            Self::Stopped(_) => "stopped",
+            Self::Resumed { .. } => "resumed",
+            Self::Answered { .. } => "answered",
+        }
+    }
+
+    /// The policy that this event lets material cross under, or refuses it under.
+    pub fn policy(&self) -> Option<Digest> {
+        match self {
+            Self::Inference { policy, .. } | Self::Tool { policy, .. } | Self::Analysis { policy, .. } => {
+                Some(*policy)
+            }
+            Self::Stopped(stop) => stop.status,
+            _ => None,
+        }
+    }
+
+    pub fn label(&self) -> Option<&Label> {
+        match self {
+            Self::Inference { label, .. }
+            | Self::Tool { label, .. }
+            | Self::Analysis { label, .. }
+            | Self::Result { label, .. } => Some(label),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stop {
+    /// Any phase but Pending and Running.
+    pub phase: Phase,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// The run's class. It may not be lower than that of any label in the run.
+    pub class: Class,
+    /// The `seq` of this or an earlier entry, whose payload's `text` is the answer or the error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<u32>,
+    /// For Queued: the run goes on when one of these substrates is Ready, or its policy changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits: Vec<String>,
+    /// Present if the answer may go to a Run's status: the policy whose `statusMaxClass` allows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Digest>,
+    /// Who cancelled the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+impl Stop {
+    pub fn new(phase: Phase, class: Class) -> Self {
+        Self { phase, reason: None, class, detail: None, awaits: Vec::new(), status: None, by: None }
+    }
+}
+
+/// Tokens sent and generated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+}
+
+/// A person's word on a side effect that was cleared but has no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Answer {
+    Done,
+    Redo,
+}
+
+/// The payload of a `submitted` entry.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Submitted {
+    /// The caller's message.
+    pub text: String,
+    /// The agent as it was then. Later edits do not reach the run.
+    pub agent: AgentSpec,
+}
