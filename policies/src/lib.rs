@@ -1,1 +1,25 @@
-//! Pure functions that classify, combine, place, permit and redact.
+//! Everything that aedile decides, as pure functions: no I/O, no clock, no async.
+//!
+//! [`catalog::compile`] turns resources into one [`EffectivePolicy`] for each namespace. Its
+//! [`Material`] gives text a [`Label`]; its [`Rules`] then [`place`] a model call or [`permit`] a
+//! tool call. The rules, the label and the facts are recorded, so an auditor can call the same
+//! functions again, and follow a run's class along its [`Trail`].
+
+#![forbid(clippy::disallowed_methods, clippy::disallowed_types, clippy::print_stderr, clippy::print_stdout)]
+
+pub mod catalog;
+mod combine;
+mod deny;
+mod label;
+mod permit;
+mod place;
+mod rules;
+mod trail;
+
+pub use combine::{Conflict, EffectivePolicy, Material, Mount, combine};
+pub use deny::{BadGlob, DenyRules};
+pub use label::Label;
+pub use permit::{Permission, Refusal, ToolFacts, Write, permit};
+pub use place::{Form, Health, Obstacle, Placement, PlacementFacts, Verdict, candidates, place};
+pub use rules::{FolderRule, Limits, PlacementRule, Rules, SubstrateFacts, ToolRules, names_tool};
+pub use trail::{ClassFell, Trail};

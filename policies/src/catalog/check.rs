@@ -1,0 +1,149 @@
+//! What is wrong with each resource: in itself, or in what it refers to.
+
+use std::collections::BTreeMap;
+
+use aedile_crds::{AgentSpec, Invalid, PolicySpec, SubstrateSpec};
+
+use crate::{DenyRules, EffectivePolicy, Rules, names_tool};
+
+pub const BUILT_IN_TOOLS: [&str; 4] = ["file_grep", "file_list", "file_read", "file_write"];
+
+/// Fit for a status or a terminal: it quotes no term, pattern or path of a policy.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub subject: Subject,
+    pub kind: ProblemKind,
+    /// Such as `spec.folders[0].name`.
+    pub path: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Substrate(String),
+    Policy(String),
+    Agent { namespace: String, name: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ProblemKind {
+    /// It is left out of the catalog until it is edited; a Policy holds its namespaces.
+    Invalid,
+    /// It is in force, but refers to something that is absent or not allowed.
+    Unresolved,
+}
+
+type Substrates = BTreeMap<String, SubstrateSpec>;
+
+pub(super) fn substrate(name: &str, spec: &SubstrateSpec) -> Vec<Problem> {
+    Report::on(Subject::Substrate(name.to_owned()), spec.validate()).problems
+}
+
+pub(super) fn policy(name: &str, spec: &Result<PolicySpec, String>, substrates: &Substrates) -> Vec<Problem> {
+    let subject = Subject::Policy(name.to_owned());
+    let spec = match spec {
+        Ok(spec) => spec,
+        Err(why) => {
+            return Report::on(subject, Err(vec![Invalid { path: "spec".into(), message: why.clone() }]))
+                .problems;
+        }
+    };
+    let mut report = Report::on(subject, spec.validate());
+    for (index, rule) in spec.tools.deny.iter().enumerate() {
+        if let Err(error) = DenyRules::new(&BTreeMap::from([(index.to_string(), rule.clone())])) {
+            report.add(ProblemKind::Invalid, format!("spec.tools.deny[{index}].argument"), error.to_string());
+        }
+    }
+    for (index, rule) in spec.placement.iter().enumerate() {
+        report.substrates(&format!("spec.placement[{index}].allow"), &rule.allow, substrates);
+    }
+    report.problems
+}
+
+pub(super) fn agent(
+    namespace: &str,
+    name: &str,
+    spec: &AgentSpec,
+    policy: &Result<EffectivePolicy, String>,
+    substrates: &Substrates,
+) -> Vec<Problem> {
+    let subject = Subject::Agent { namespace: namespace.to_owned(), name: name.to_owned() };
+    let mut report = Report::on(subject, spec.validate());
+    report.substrates(
+        "spec.model.substrates",
+        spec.model.substrates.as_deref().unwrap_or_default(),
+        substrates,
+    );
+    match policy {
+        Err(why) => report.unresolved("metadata.namespace".into(), why.clone()),
+        Ok(policy) if policy.rules.policies.is_empty() => {
+            report.unresolved(
+                "metadata.namespace".into(),
+                format!("no Policy selects namespace \"{namespace}\""),
+            );
+        }
+        Ok(policy) => report.grants(spec, &policy.rules),
+    }
+    report.problems
+}
+
+struct Report {
+    subject: Subject,
+    problems: Vec<Problem>,
+}
+
+impl Report {
+    fn on(subject: Subject, validation: Result<(), Vec<Invalid>>) -> Self {
+        let mut report = Self { subject, problems: Vec::new() };
+        for Invalid { path, message } in validation.err().unwrap_or_default() {
+            report.add(ProblemKind::Invalid, path, message);
+        }
+        report
+    }
+
+    fn add(&mut self, kind: ProblemKind, path: String, message: String) {
+        self.problems.push(Problem { subject: self.subject.clone(), kind, path, message });
+    }
+
+    fn unresolved(&mut self, path: String, message: String) {
+        self.add(ProblemKind::Unresolved, path, message);
+    }
+
+    fn substrates(&mut self, path: &str, names: &[String], substrates: &Substrates) {
+        for (index, name) in names.iter().enumerate().filter(|(_, name)| !substrates.contains_key(*name)) {
+            self.unresolved(
+                format!("{path}[{index}]"),
+                format!("Substrate \"{name}\" does not exist or is invalid"),
+            );
+        }
+    }
+
+    fn grants(&mut self, spec: &AgentSpec, rules: &Rules) {
+        for (index, pattern) in spec.tools.iter().enumerate() {
+            let mut named =
+                BUILT_IN_TOOLS.iter().filter(|tool| names_tool(&spec.tools[index..=index], tool)).peekable();
+            let message = if named.peek().is_none() {
+                format!("there is no tool \"{pattern}\"; the tools are {}", BUILT_IN_TOOLS.join(", "))
+            } else if !named.any(|tool| rules.tools.allows(tool)) {
+                format!("tool \"{pattern}\" is not in tools.allow of this namespace's policies")
+            } else {
+                continue;
+            };
+            self.unresolved(format!("spec.tools[{index}]"), message);
+        }
+        for (index, grant) in spec.folders.iter().enumerate() {
+            let name = &grant.name;
+            match rules.folders.get(name) {
+                None => self.unresolved(
+                    format!("spec.folders[{index}].name"),
+                    format!("no Policy of this namespace has a folder \"{name}\""),
+                ),
+                Some(folder) if grant.write && !folder.writable => self.unresolved(
+                    format!("spec.folders[{index}].write"),
+                    format!("folder \"{name}\" is not writable in this namespace's policies"),
+                ),
+                Some(_) => {}
+            }
+        }
+    }
+}

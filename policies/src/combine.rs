@@ -1,0 +1,195 @@
+//! The policies of one namespace, combined to the strictest.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use aedile_crds::{
+    Analyzer, Capability, Class, ClassificationRule, DenyRule, OnUnavailable, PolicySpec, Runtime,
+    SubstrateSpec, Volume,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{FolderRule, Limits, PlacementRule, Rules, SubstrateFacts, ToolRules};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EffectivePolicy {
+    pub rules: Rules,
+    pub material: Material,
+}
+
+/// The part of a policy that the log holds only as a digest: terms, patterns, paths and addresses.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Material {
+    /// By id: `POLICY#INDEX`.
+    pub classification: BTreeMap<String, ClassificationRule>,
+    /// By id: `POLICY#deny-INDEX`.
+    pub deny: BTreeMap<String, DenyRule>,
+    /// By the name of their policy.
+    pub analyzers: BTreeMap<String, Analyzer>,
+    pub mounts: BTreeMap<String, Mount>,
+    pub runtime: Runtime,
+}
+
+/// Where a folder's files are.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mount {
+    pub volume: Volume,
+    pub sub_path: Option<String>,
+    pub writable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("another policy on the same namespace gives {field} a different value; make them agree, or keep one")]
+pub struct Conflict {
+    /// The later of the two policies, by name.
+    pub policy: String,
+    pub field: String,
+}
+
+/// Combines valid policies, given with their names and in the order of those.
+pub fn combine(
+    policies: &[(&str, &PolicySpec)],
+    substrates: &BTreeMap<String, SubstrateSpec>,
+) -> Result<EffectivePolicy, Conflict> {
+    let specs = || policies.iter().map(|(_, spec)| *spec);
+    let unstated = Rules::default();
+    let budgets = || specs().map(|spec| &spec.limits.budget);
+    let placement: BTreeMap<_, _> =
+        Class::ALL.into_iter().filter_map(|class| Some((class, placement_rule(specs(), class)?))).collect();
+    let allowed = placement.values().flat_map(|rule| &rule.allow);
+    let rules = Rules {
+        policies: policies.iter().map(|(name, _)| (*name).to_owned()).collect(),
+        default_class: specs()
+            .filter_map(|spec| spec.classification.default)
+            .max()
+            .unwrap_or(unstated.default_class),
+        substrates: allowed.filter_map(|name| Some((name.clone(), facts(substrates.get(name)?)))).collect(),
+        placement,
+        tools: ToolRules {
+            allow: specs().filter_map(|spec| spec.tools.allow.clone()).collect(),
+            ask: specs().flat_map(|spec| spec.tools.ask.clone()).collect(),
+        },
+        limits: Limits {
+            steps: budgets().filter_map(|budget| budget.steps).min(),
+            tool_calls: budgets().filter_map(|budget| budget.tool_calls).min(),
+            wall_clock_ms: (budgets().filter_map(|budget| budget.wall_clock))
+                .map(|span| u64::try_from(span.0.as_millis()).unwrap_or(u64::MAX))
+                .min(),
+        },
+        status_max_class: specs()
+            .filter_map(|spec| spec.status_max_class)
+            .min()
+            .unwrap_or(unstated.status_max_class),
+        ..unstated
+    };
+
+    let mut effective = EffectivePolicy { rules, material: Material::default() };
+    for (name, spec) in policies {
+        effective.add_up(name, spec).map_err(|field| Conflict { policy: (*name).to_owned(), field })?;
+    }
+    Ok(effective)
+}
+
+pub(crate) fn rule_id(policy: &str, index: usize) -> String {
+    format!("{policy}#{index}")
+}
+
+impl EffectivePolicy {
+    /// Adds what accumulates. The error is the field that has two sources.
+    fn add_up(&mut self, name: &str, spec: &PolicySpec) -> Result<(), String> {
+        let Self { rules, material } = self;
+        for (index, rule) in spec.classification.rules.iter().enumerate() {
+            material.classification.insert(rule_id(name, index), rule.clone());
+        }
+        for (index, rule) in spec.tools.deny.iter().enumerate() {
+            material.deny.insert(format!("{name}#deny-{index}"), rule.clone());
+        }
+        if let Some(analyzer) = &spec.classification.analyzer {
+            rules.analyzers.insert(name.to_owned(), analyzer.max_class);
+            material.analyzers.insert(name.to_owned(), analyzer.clone());
+        }
+        for (index, folder) in spec.folders.iter().enumerate() {
+            let (class, writable) = (folder.class, folder.writable);
+            let mount = (material.mounts.entry(folder.name.clone())).or_insert_with(|| Mount {
+                volume: folder.volume.clone(),
+                sub_path: folder.sub_path.clone(),
+                writable,
+            });
+            if (&mount.volume, &mount.sub_path) != (&folder.volume, &folder.sub_path) {
+                return Err(format!("spec.folders[{index}].volume"));
+            }
+            mount.writable &= writable;
+            let rule = rules.folders.entry(folder.name.clone()).or_insert(FolderRule {
+                class,
+                clearance: class,
+                writable,
+            });
+            *rule = FolderRule {
+                class: rule.class.max(class),
+                clearance: rule.clearance.min(class),
+                writable: mount.writable,
+            };
+        }
+        spec.runtime.as_ref().map_or(Ok(()), |runtime| add_runtime(&mut material.runtime, runtime))
+    }
+}
+
+fn add_runtime(sum: &mut Runtime, runtime: &Runtime) -> Result<(), String> {
+    for (label, value) in &runtime.node_selector {
+        match sum.node_selector.entry(label.clone()) {
+            Entry::Occupied(known) if known.get() != value => return Err("spec.runtime.nodeSelector".into()),
+            entry => drop(entry.or_insert_with(|| value.clone())),
+        }
+    }
+    append_new(&mut sum.supplemental_groups, &runtime.supplemental_groups);
+    append_new(&mut sum.tolerations, &runtime.tolerations);
+    agree(&mut sum.image, &runtime.image, "spec.runtime.image")?;
+    agree(&mut sum.resources, &runtime.resources, "spec.runtime.resources")
+}
+
+fn agree<T: Clone + PartialEq>(sum: &mut Option<T>, value: &Option<T>, field: &str) -> Result<(), String> {
+    match value {
+        Some(value) if sum.get_or_insert_with(|| value.clone()) != value => Err(field.to_owned()),
+        _ => Ok(()),
+    }
+}
+
+fn append_new<T: Clone + PartialEq>(list: &mut Vec<T>, items: &[T]) {
+    for item in items {
+        if !list.contains(item) {
+            list.push(item.clone());
+        }
+    }
+}
+
+fn placement_rule<'a>(specs: impl Iterator<Item = &'a PolicySpec>, class: Class) -> Option<PlacementRule> {
+    let stated: Vec<_> = specs.flat_map(|spec| &spec.placement).filter(|rule| rule.class == class).collect();
+    let (mut allow, mut prefer) = (Vec::new(), Vec::new());
+    append_new(&mut allow, &stated.first()?.allow);
+    for rule in &stated {
+        allow.retain(|name| rule.allow.contains(name));
+        append_new(&mut prefer, &rule.prefer);
+    }
+    // Waiting sends nothing, so silence does not forbid it. Redacting and briefing send something,
+    // so every rule must opt in.
+    let chosen = stated.iter().find_map(|rule| rule.on_unavailable).unwrap_or_default();
+    let silence = if chosen == OnUnavailable::Queue { chosen } else { OnUnavailable::Hold };
+    let agreed = stated.iter().all(|rule| rule.on_unavailable.unwrap_or(silence) == chosen);
+    let on_unavailable = if agreed { chosen } else { OnUnavailable::Hold };
+    let brief_class = stated.iter().filter_map(|rule| rule.brief_class).max().filter(|_| agreed);
+    Some(PlacementRule { allow, prefer, on_unavailable, brief_class })
+}
+
+fn facts(spec: &SubstrateSpec) -> SubstrateFacts {
+    let cost = spec.cost.as_ref().map_or(0.0, |cost| cost.input_per_million + cost.output_per_million);
+    SubstrateFacts {
+        jurisdiction: spec.jurisdiction.clone(),
+        max_class: spec.max_class,
+        tools: spec.supports(Capability::Tools),
+        context_window: spec.context_window.map(u64::from),
+        quality: spec.quality.map_or(0, u64::from),
+        cost: (cost * 1e6).round() as u64,
+    }
+}

@@ -1,0 +1,99 @@
+//! A policy's deny rules, compiled.
+
+use std::collections::BTreeMap;
+
+use aedile_crds::DenyRule;
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::names_tool;
+
+#[derive(Debug, Default)]
+pub struct DenyRules(Vec<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    id: String,
+    tool: [String; 1],
+    argument: Option<GlobMatcher>,
+}
+
+/// The glob itself is material, so the error leaves it out.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("deny rule {0} must be a glob over whole paths, such as /FOLDER/hr/** or **/*.key")]
+pub struct BadGlob(pub String);
+
+impl DenyRules {
+    pub fn new(rules: &BTreeMap<String, DenyRule>) -> Result<Self, BadGlob> {
+        let compile = |(id, rule): (&String, &DenyRule)| {
+            let argument =
+                rule.argument.as_deref().map(|glob| matcher(glob).ok_or_else(|| BadGlob(id.clone())));
+            Ok(Compiled { id: id.clone(), tool: [rule.tool.clone()], argument: argument.transpose()? })
+        };
+        rules.iter().map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// The id of a rule that denies `tool` outright, or on one of `paths` or a folder above it.
+    pub fn denying(&self, tool: &str, paths: &[impl AsRef<str>]) -> Option<&str> {
+        let covers = |glob: &GlobMatcher| {
+            paths.iter().flat_map(|path| ancestry(path.as_ref())).any(|path| glob.is_match(path))
+        };
+        let mut rules = self.0.iter().filter(|rule| names_tool(&rule.tool, tool));
+        rules.find(|rule| rule.argument.as_ref().is_none_or(covers)).map(|rule| rule.id.as_str())
+    }
+
+    /// Whether a search or listing by `tool` must leave `path` out. What may not be read may not
+    /// be quoted either.
+    pub fn hides(&self, tool: &str, path: &str) -> bool {
+        [tool, "file_read"].iter().any(|tool| self.denying(tool, &[path]).is_some())
+    }
+}
+
+/// A glob that starts anywhere else could never match, and would deny nothing in silence.
+fn matcher(glob: &str) -> Option<GlobMatcher> {
+    let glob = (glob.starts_with('/') || glob.starts_with("**")).then(|| glob.trim_end_matches('/'))?;
+    let glob = GlobBuilder::new(glob).literal_separator(true).case_insensitive(true).build().ok()?;
+    Some(glob.compile_matcher())
+}
+
+fn ancestry(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rules(tool: &str, argument: Option<&str>) -> Result<DenyRules, BadGlob> {
+        let rule = DenyRule { tool: tool.into(), argument: argument.map(Into::into) };
+        DenyRules::new(&BTreeMap::from([("p#deny-0".into(), rule)]))
+    }
+
+    #[test]
+    fn a_denied_folder_covers_what_is_in_it_however_it_is_written() {
+        for glob in ["/matters/hr/**", "/matters/hr", "/matters/hr/", "/matters/HR/*", "**/hr"] {
+            let rules = rules("file_*", Some(glob)).unwrap();
+            assert_eq!(rules.denying("file_read", &["/matters/hr/2026/pay.txt"]), Some("p#deny-0"), "{glob}");
+            assert_eq!(rules.denying("file_read", &["/matters/hrx/pay.txt"]), None, "{glob}");
+        }
+    }
+
+    #[test]
+    fn a_rule_without_an_argument_denies_the_tool() {
+        let rules = rules("file_write", None).unwrap();
+        assert!(rules.denying("file_write", &[""; 0]).is_some());
+        assert!(rules.denying("file_read", &["/a/b"]).is_none());
+    }
+
+    #[test]
+    fn a_search_does_not_quote_what_may_not_be_read() {
+        assert!(rules("file_read", Some("/a/**")).unwrap().hides("file_grep", "/a/b"));
+        assert!(!rules("file_write", Some("/a/**")).unwrap().hides("file_grep", "/a/b"));
+    }
+
+    #[test]
+    fn a_glob_that_could_never_match_is_refused() {
+        for glob in ["hr/**", "*.key", "/a/[b"] {
+            assert_eq!(rules("*", Some(glob)).unwrap_err(), BadGlob("p#deny-0".into()));
+        }
+    }
+}
