@@ -1,0 +1,4 @@
+# What holds a pod's namespaces open.
+FROM scratch
+COPY catatonit /catatonit
+CMD ["/catatonit", "-P"]

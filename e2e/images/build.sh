@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# build.sh aedile|llama-server NAME ARCHIVE: build that image without a registry, and write it
+# to an OCI archive under NAME. The aedile image packages the binary that cargo last built.
+# shellcheck source=e2e/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+STORE=$CACHE/images
+
+in_store() { buildah --root "$STORE/root" --runroot "$STORE/run" --storage-driver overlay "$@"; }
+
+build() { in_store build --quiet --isolation chroot --pull-never "$@" >/dev/null; }
+
+make_debian() {
+  local container
+  mmdebstrap --quiet --variant=apt --dpkgopt='path-exclude=/usr/share/'{doc,locale,man}'/*' \
+    bookworm root.tar "$(debian_mirror)"
+  container=$(in_store from scratch)
+  in_store add --quiet "$container" root.tar /
+  in_store commit --quiet --rm "$container" localhost/debian
+  rm root.tar
+}
+
+build_aedile() {
+  [[ -x $BINARY ]] || die "$BINARY is not built; run make build"
+  cached images make_debian
+  cp "$BINARY" "$context/aedile"
+  build --layers --file "$ROOT/images/Containerfile" --build-arg BASE=localhost/debian \
+    --build-context "binary=$context" --tag localhost/aedile "$context"
+}
+
+build_llama_server() {
+  # MKL loads these itself, where ldd does not see them. It has faster kernels for Intel alone.
+  local mkl=(core def gnu_thread intel_lp64 vml_def) library
+  if grep -q GenuineIntel /proc/cpuinfo; then mkl+=({,vml_}{avx2,avx512,avx10,mc3}); fi
+  mkdir "$context"/{app,lib,lib64}
+  cp "$LLAMA/bin/llama-server" "$context/app"
+  cp /lib64/ld-linux-x86-64.so.2 "$context/lib64"
+  for library in "${mkl[@]}"; do cp "$LLAMA/lib/libmkl_$library.so.3" "$context/lib"; done
+  ldd "$LLAMA/bin/llama-server" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | xargs -d '\n' cp -t "$context/lib"
+  build --file "$ROOT/e2e/images/llama-server.Containerfile" --tag localhost/llama-server "$context"
+}
+
+(($# == 3)) || die "usage: build.sh aedile|llama-server NAME ARCHIVE"
+context=$(mktemp -d)
+trap 'rm -rf "$context"' EXIT
+case $1 in
+  aedile) build_aedile ;;
+  llama-server) cached images make_debian; build_llama_server ;;
+  *) die "there is no image '$1'" ;;
+esac
+in_store push --quiet --disable-compression "localhost/$1" "oci-archive:$3:$2"
+in_store rmi --prune >/dev/null

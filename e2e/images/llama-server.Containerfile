@@ -1,0 +1,7 @@
+# Stands in for the upstream llama-server image, which a test cluster cannot pull. It holds
+# Intel's MKL, whose licence is not aedile's: do not publish it.
+FROM scratch
+COPY . /
+# Nodes share a few busy cores, where a second thread only spins.
+ENV LD_LIBRARY_PATH=/lib LLAMA_ARG_THREADS=1
+ENTRYPOINT ["/app/llama-server"]
