@@ -7,6 +7,7 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/aedile
 BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/debug/aedile
+CLUSTER=$ROOT/e2e/cluster/cluster.sh
 PYTHON=$CACHE/python
 LLAMA=$CACHE/llama
 DEMO_MODEL=$CACHE/model/smollm2-135m-q8_0.gguf

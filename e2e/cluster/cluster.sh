@@ -9,7 +9,6 @@
 # shellcheck source=e2e/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
-SELF=$ROOT/e2e/cluster/cluster.sh
 TOOLS=$CACHE/kubernetes
 NAME=${AEDILE_CLUSTER:-default}
 STATE=$CACHE/clusters/$NAME

@@ -53,7 +53,7 @@ start_node() {
   ip link add "$node" up master lan type veth peer name eth0 netns "$STATE/$node/net"
   ip route add "10.244.$1.0/24" via "$(node_address "$1")"
   nsenter --net="$STATE/$node/net" unshare --mount --pid --uts --ipc --fork \
-    "$SELF" _node "$1" &>"$LOGS/$node.log" &
+    "$CLUSTER" _node "$1" &>"$LOGS/$node.log" &
 }
 
 # boot_control NODES

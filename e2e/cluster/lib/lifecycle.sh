@@ -5,7 +5,7 @@
 lock() {
   ! inside || die "not possible from inside 'exec'"
   mkdir -p "$CACHE/clusters"
-  exec 9>"$STATE.lock"
+  exec 9<"$CACHE/clusters"
   flock 9
 }
 
@@ -40,10 +40,10 @@ up() {
   make_pki "$nodes"
   # A clean environment, and no inherited descriptor that would hold the lock or a pipe.
   env -i -C / PATH="$PATH" HOME="$STATE" XDG_CACHE_HOME="${CACHE%/*}" AEDILE_CLUSTER="$NAME" \
-    setsid unshare --net --mount --pid --uts --ipc --fork "$SELF" _control "$nodes" \
+    setsid unshare --net --mount --pid --uts --ipc --fork "$CLUSTER" _control "$nodes" \
     </dev/null &>"$STATE/logs/control.log" 9>&- &
   retry 240 booted_or_dead $!
-  (enter "$SELF" _finish "$nodes") 9>&-
+  (enter "$CLUSTER" _finish "$nodes") 9>&-
   trap - EXIT
   echo "cluster '$NAME' is up with $nodes node(s)"
 }

@@ -7,7 +7,7 @@ node_address() { echo "10.200.0.$((10 + $1))"; }
 isolate_node() {
   become_init "$STATE/node-$1"
   join_cgroup "node-$1"
-  exec unshare --cgroup "$SELF" _node-boot "$1"
+  exec unshare --cgroup "$CLUSTER" _node-boot "$1"
 }
 
 # join_lan ADDRESS

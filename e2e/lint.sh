@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs every linter, the quick ones first.
+# shellcheck source=e2e/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+make_linters() { conda_install "$PWD" shellcheck=0.11 "$HELM_PACKAGE"; }
+
+check_prerequisites
+cached linters make_linters
+install_python
+PATH=$PYTHON/bin:$CACHE/linters/bin:$PATH
+cd "$ROOT"
+
+set -x
+cargo fmt --all --check
+find .ci/run e2e \( -name '*.sh' -o -path .ci/run \) -exec shellcheck --external-sources {} +
+helm lint --strict --quiet charts/aedile
+ruff format --check --quiet e2e
+ruff check --quiet e2e
+mypy --strict e2e/model
+cargo clippy --locked --workspace --all-targets -- --deny warnings
+# These two are no default targets, because plain `cargo test` cannot run them.
+cargo clippy --locked --workspace --test embedded --test cluster -- --deny warnings
