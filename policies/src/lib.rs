@@ -14,6 +14,7 @@ mod label;
 mod permit;
 mod place;
 mod rules;
+pub mod signature;
 mod trail;
 
 pub use combine::{Conflict, EffectivePolicy, Material, Mount, combine};
