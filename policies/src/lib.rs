@@ -17,6 +17,7 @@ mod rules;
 pub mod signature;
 mod trail;
 
+pub use catalog::Catalog;
 pub use combine::{Conflict, EffectivePolicy, Material, Mount, combine};
 pub use deny::{BadGlob, DenyRules};
 pub use label::Label;

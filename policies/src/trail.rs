@@ -1,11 +1,12 @@
 //! A run's class only goes up: the rule that ties each decision to the ones before it.
 
 use aedile_crds::Class;
+use serde::{Deserialize, Serialize};
 
 use crate::{Form, Label, Placement, Rules};
 
 /// What a run's record so far demands of its next decision.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trail {
     /// All material in the run, joined.
     highest: Option<Class>,
