@@ -1,6 +1,7 @@
 //! The one binary: wiring and presentation only.
 
 mod exit;
+mod manifests;
 mod options;
 mod output;
 mod policy;
