@@ -13,7 +13,7 @@ cd "$ROOT"
 
 set -x
 cargo fmt --all --check
-find .ci/run e2e \( -name '*.sh' -o -path .ci/run \) -exec shellcheck --external-sources {} +
+shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh
 helm lint --strict --quiet charts/aedile
 ruff format --check --quiet e2e
 ruff check --quiet e2e
