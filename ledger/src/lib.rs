@@ -1,4 +1,12 @@
 //! The signed Merkle log, the run queue built from it, and its verifier.
+//!
+//! A node turns each [`Entry`] into a [`Record`], signs records as a [`Batch`] and appends that through
+//! [`NodeApi`]. The [`Ledger`] checks the lease, the policy and the decision, adds the entries to the
+//! organisation's tree, updates the run in the same transaction, and answers with a [`Receipt`] once all of
+//! it is on disk. It signs a [`Checkpoint`] of each tree and keeps the latest in an [`anchor`] outside the
+//! database. [`verify`] checks an export of one tree with only the [`VerifierKey`].
+//!
+//! Inside, `history`, `run` and `merkle` are pure, `store` has all the SQL, and `service` joins them.
 
 pub mod anchor;
 pub mod api;
@@ -6,8 +14,15 @@ mod batch;
 mod checkpoint;
 mod digest;
 pub mod entry;
+mod export;
 mod hex_bytes;
+mod history;
 mod keys;
+mod merkle;
+mod run;
+mod service;
+mod store;
+pub mod verify;
 
 pub use api::{Error, NodeApi, OperatorApi, UserApi};
 pub use batch::{Batch, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, Receipt};
@@ -15,3 +30,4 @@ pub use checkpoint::{Checkpoint, VerifierKey};
 pub use digest::Digest;
 pub use entry::{Entry, Event, Payload, Reason, Record, RunId, StepId};
 pub use keys::{PublicKey, SecretKey, Signature};
+pub use service::{Config, Ledger};

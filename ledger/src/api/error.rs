@@ -17,7 +17,7 @@ pub enum Error {
     /// From the HTTP layer.
     #[error("forbidden: {0}")]
     Forbidden(String),
-    #[error("the ledger does not know the namespace {namespace:?}; it needs a Policy that selects it and an Agent")]
+    #[error("the namespace {namespace:?} has no Agent, and no Policy selects it")]
     UnknownNamespace { namespace: String },
     #[error("there is no agent {agent:?} in the namespace {namespace:?}; it has {}", listed(known))]
     UnknownAgent { namespace: String, agent: String, known: Vec<String> },

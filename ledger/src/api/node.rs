@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use aedile_policies::Catalog;
+use aedile_policies::catalog::Catalog;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 

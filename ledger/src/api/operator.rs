@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use aedile_policies::Catalog;
+use aedile_policies::catalog::Catalog;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 

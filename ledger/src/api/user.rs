@@ -35,6 +35,9 @@ pub trait UserApi: Send + Sync {
     /// The `policy` entry that a decision cites.
     async fn policy(&self, digest: Digest) -> Result<Logged, Error>;
 
+    /// The namespace's latest `policy` entry.
+    async fn in_force(&self, namespace: &str) -> Result<Logged, Error>;
+
     /// Continues a Held or Queued run. One that is Pending or Running is left as it is.
     async fn resume(&self, run: RunId, by: &str) -> Result<RunView, Error>;
 

@@ -1,0 +1,159 @@
+//! The catalog: taking it from the operator, and giving each pool its part.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aedile_crds::Phase;
+use aedile_policies::catalog::{Catalog, NamespaceCatalog, model_pool};
+use serde::Serialize;
+
+use super::Ledger;
+use super::transaction::Transaction;
+use crate::api::{EVERY_POOL, NodeCatalog, Published};
+use crate::entry::Stop;
+use crate::store::catalog::{self, Prints};
+use crate::store::{entries, runs};
+use crate::{Digest, Entry, Error, Event, Reason, Record, SecretKey};
+
+/// A namespace, with all that can be worked out before the transaction.
+struct Prepared {
+    content: NamespaceCatalog,
+    prints: Prints,
+    policy: Entry,
+}
+
+impl Ledger {
+    pub(super) async fn replace_catalog(&self, mut catalog: Catalog) -> Result<Published, Error> {
+        let namespaces = (std::mem::take(&mut catalog.namespaces).into_iter())
+            .map(|(name, content)| Ok((name.clone(), prepare(&self.shared.config.key, name, content)?)))
+            .collect::<Result<_, Error>>()?;
+        self.write(Vec::new(), |transaction| Box::pin(transaction.publish(catalog, namespaces))).await
+    }
+
+    /// The part of the catalog that nodes of `pool` may have.
+    pub async fn catalog(&self, pool: &str) -> Result<NodeCatalog, Error> {
+        let mut snapshot = self.shared.store.snapshot().await?;
+        let (version, mut catalog) = catalog::shared(&mut snapshot).await?;
+        if pool != EVERY_POOL {
+            catalog.pools.retain(|name, _| name == pool);
+            let uses = |substrate| catalog.pools.get(pool).is_some_and(|own| own.substrates.contains::<str>(substrate));
+            let allowed: BTreeSet<_> =
+                catalog.substrates.keys().filter(|name| uses(name) || model_pool(name) == pool).cloned().collect();
+            catalog.substrates.retain(|name, _| allowed.contains(name));
+        }
+        let mut policies = BTreeMap::new();
+        for (name, content, policy) in catalog::namespaces_of(&mut snapshot, pool).await? {
+            policies.insert(name.clone(), policy);
+            catalog.namespaces.insert(name, content);
+        }
+        Ok(NodeCatalog { version, catalog, policies })
+    }
+}
+
+fn prepare(key: &SecretKey, name: String, content: NamespaceCatalog) -> Result<Prepared, Error> {
+    // The name becomes a line of a checkpoint.
+    if content.org.is_empty() || !content.org.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::Invalid(format!(
+            "the organisation of the namespace {name:?} must be a label value, such as `legal`"
+        )));
+    }
+    let effective = content.policy.as_ref().ok();
+    let material = print(key, &effective.map(|policy| &policy.material))?;
+    let event = Event::Policy { rules: effective.map(|policy| Box::new(policy.rules.clone())), material };
+    let prints = Prints { policy: print(key, &(&content.org, &event))?, whole: print(key, &content)? };
+    let policy = Entry { namespace: Some(name), ..Entry::new(event) };
+    // Refuse a policy that is too large for an entry now, while nothing has been written.
+    Record::new(policy.clone(), None)?;
+    Ok(Prepared { content, prints, policy })
+}
+
+fn print(key: &SecretKey, value: &impl Serialize) -> Result<Digest, Error> {
+    let json = serde_json::to_vec(value).map_err(|_| Error::Invalid("the catalog cannot be written as JSON".into()))?;
+    Ok(key.keyed_digest(&json))
+}
+
+impl Transaction {
+    async fn publish(&mut self, shared: Catalog, namespaces: BTreeMap<String, Prepared>) -> Result<Published, Error> {
+        let (mut version, stored_shared) = catalog::shared(&mut self.db).await?;
+        let stored = catalog::prints(&mut self.db).await?;
+        let mut changed = shared != stored_shared;
+        let mut diverged = BTreeSet::new();
+
+        for name in stored.keys().filter(|name| !namespaces.contains_key(*name)) {
+            self.withdraw_policy(name).await?;
+            catalog::delete_namespace(&mut self.db, name).await?;
+            self.forget_namespace(name);
+            changed = true;
+        }
+        for (name, prepared) in namespaces {
+            let old = stored.get(&name).copied();
+            if self.shared.check_writable(&prepared.content.org).is_err() {
+                diverged.insert(prepared.content.org);
+            } else if old != Some(prepared.prints) {
+                self.replace_namespace(&name, prepared, old).await?;
+                changed = true;
+            }
+        }
+        if changed {
+            version += 1;
+            catalog::save_shared(&mut self.db, version, &shared).await?;
+            self.catalog_changed = true;
+        }
+        Ok(Published { version, diverged: diverged.into_iter().collect() })
+    }
+
+    async fn replace_namespace(&mut self, name: &str, new: Prepared, old: Option<Prints>) -> Result<(), Error> {
+        let Prepared { content, prints, policy } = new;
+        let current = self.namespace(name).await?.cloned();
+        if current.as_ref().is_none_or(|current| current.org != content.org) {
+            self.withdraw_policy(name).await?;
+            self.cancel_strays(name, &content.org).await?;
+        }
+        let digest = match current {
+            Some(current) if old.is_some_and(|old| old.policy == prints.policy) => current.policy,
+            _ => {
+                self.flush().await?;
+                let parked = runs::awaiting_policy(&mut self.db, name).await?;
+                self.update(parked, |run| run.claimable = true).await?;
+                self.record_policy(&content.org, name, policy).await?
+            }
+        };
+        catalog::save_namespace(&mut self.db, name, content, digest, prints).await?;
+        self.forget_namespace(name);
+        Ok(())
+    }
+
+    /// Says in the namespace's present log, if it has one, that no policy is in force there any more.
+    async fn withdraw_policy(&mut self, name: &str) -> Result<(), Error> {
+        if let Some(current) = self.namespace(name).await?.cloned()
+            && self.shared.check_writable(&current.org).is_ok()
+        {
+            let event = Event::Policy { rules: None, material: print(&self.shared.config.key, &())? };
+            let entry = Entry { namespace: Some(name.to_owned()), ..Entry::new(event) };
+            self.record_policy(&current.org, name, entry).await?;
+        }
+        Ok(())
+    }
+
+    /// A run cannot change logs, and its old log will never again have a policy for it.
+    async fn cancel_strays(&mut self, name: &str, org: &str) -> Result<(), Error> {
+        self.flush().await?;
+        let strays = runs::strays(&mut self.db, name, org).await?;
+        for run in self.runs(strays).await? {
+            if self.shared.check_writable(&run.org).is_ok() {
+                let reason = Some(Reason::OrganisationChanged);
+                let stop = Stop { reason, ..Stop::new(Phase::Cancelled, run.history.class) };
+                self.intervene(run, Event::Stopped(stop)).await?;
+            } else {
+                self.update(vec![run.id], |run| run.claimable = false).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn record_policy(&mut self, org: &str, name: &str, entry: Entry) -> Result<Digest, Error> {
+        let place = self.record(org, &entry, Record::new(entry.clone(), None)?).await?;
+        let log = self.log(org).await?.head().id;
+        entries::index_policy(&mut self.db, log, &place, org, name).await?;
+        Ok(place.leaf)
+    }
+}

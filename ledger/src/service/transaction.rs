@@ -1,0 +1,178 @@
+//! One write transaction. Rows are read once, changed in memory, and written in few statements.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map};
+use std::sync::Arc;
+
+use aedile_crds::Phase;
+
+use super::open_log::OpenLog;
+use super::{Shared, lock, now};
+use crate::export::Place;
+use crate::history::InForce;
+use crate::run::Run;
+use crate::store::catalog::Namespace;
+use crate::store::{self, Db};
+use crate::{Digest, Entry, Error, Event, Record, RunId};
+
+/// By namespace. It may outlive a transaction because a digest stands for one set of rules for ever.
+pub(super) type PolicyCache = HashMap<String, Arc<InForce>>;
+
+pub(super) struct Transaction {
+    pub shared: Arc<Shared>,
+    /// A query on runs or entries sees this transaction's changes only after [`flush`](Self::flush).
+    pub db: Db,
+    pub now: i64,
+    policies: PolicyCache,
+    logs: BTreeMap<String, OpenLog>,
+    runs: HashMap<RunId, Run>,
+    /// The runs to write, each with what the store says that it awaits.
+    unsaved: BTreeMap<RunId, Vec<String>>,
+    namespaces: HashMap<String, Option<Namespace>>,
+    /// The idempotency keys of the runs that this transaction has added.
+    pub keys: HashMap<Digest, RunId>,
+    changed: BTreeSet<RunId>,
+    pub catalog_changed: bool,
+}
+
+impl Transaction {
+    pub fn new(shared: Arc<Shared>, db: Db, policies: PolicyCache) -> Self {
+        let (logs, runs, unsaved, namespaces, keys, changed) = Default::default();
+        Self { shared, db, now: 0, policies, logs, runs, unsaved, namespaces, keys, changed, catalog_changed: false }
+    }
+
+    pub fn into_parts(self) -> (Db, PolicyCache) {
+        (self.db, self.policies)
+    }
+
+    pub async fn begin(&mut self) -> Result<(), Error> {
+        store::begin(&mut self.db).await?;
+        self.now = now();
+        Ok(())
+    }
+
+    pub async fn commit(&mut self) -> Result<(), Error> {
+        self.flush().await?;
+        store::commit(&mut self.db).await?;
+
+        let Shared { signals, metrics, unanchored, .. } = &*self.shared;
+        for (org, log) in self.logs.iter().filter(|(_, log)| log.added > 0) {
+            metrics.entries.inc_by(log.added);
+            lock(unanchored).insert(org.clone());
+        }
+        signals.runs_changed(self.changed.iter().filter_map(|id| self.runs.get(id)));
+        if self.catalog_changed {
+            signals.catalog_changed();
+        }
+        Ok(())
+    }
+
+    pub async fn flush(&mut self) -> Result<(), Error> {
+        for log in self.logs.values_mut() {
+            log.flush(&mut self.db, &self.shared.config.key).await?;
+        }
+        let mut runs = Vec::with_capacity(self.unsaved.len());
+        for (id, stored) in std::mem::take(&mut self.unsaved) {
+            let run = &self.runs[&id];
+            let awaited = run.awaited();
+            if awaited != stored {
+                store::runs::set_waits(&mut self.db, run, &stored, &awaited).await?;
+            }
+            runs.push(run);
+        }
+        store::runs::save(&mut self.db, &runs).await
+    }
+
+    pub async fn preload(&mut self, mut ids: Vec<RunId>) -> Result<(), Error> {
+        ids.retain(|id| !self.runs.contains_key(id));
+        ids.sort_unstable();
+        ids.dedup();
+        let loaded = store::runs::load(&mut self.db, &ids).await?;
+        self.runs.extend(loaded.into_iter().map(|run| (run.id, run)));
+        Ok(())
+    }
+
+    /// A copy of a run that was preloaded or added. Changes to it count once it is [`put`](Self::put).
+    pub fn run(&self, id: RunId) -> Result<Run, Error> {
+        self.runs.get(&id).cloned().ok_or(Error::UnknownRun(id))
+    }
+
+    /// Copies of those of the runs that exist.
+    pub async fn runs(&mut self, ids: Vec<RunId>) -> Result<Vec<Run>, Error> {
+        self.preload(ids.clone()).await?;
+        Ok(ids.iter().filter_map(|id| self.runs.get(id).cloned()).collect())
+    }
+
+    pub async fn put(&mut self, mut run: Run) -> Result<&Run, Error> {
+        let old = self.runs.remove(&run.id);
+        let was_pending = old.as_ref().is_some_and(|old| old.phase() == Phase::Pending);
+        let gained = i64::from(run.phase() == Phase::Pending) - i64::from(was_pending);
+        if gained != 0 {
+            let head = self.log(&run.org).await?.head_mut();
+            head.pending = head.pending.saturating_add_signed(gained);
+        }
+        self.unsaved.entry(run.id).or_insert_with(|| old.as_ref().map(Run::awaited).unwrap_or_default());
+        self.changed.insert(run.id);
+        run.revision += 1;
+        run.updated = self.now;
+        Ok(self.runs.entry(run.id).or_insert(run))
+    }
+
+    /// Changes each of the runs without adding an entry.
+    pub async fn update(&mut self, ids: Vec<RunId>, change: impl Fn(&mut Run)) -> Result<(), Error> {
+        for mut run in self.runs(ids).await? {
+            change(&mut run);
+            self.put(run).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes the log if there is none.
+    pub async fn log(&mut self, org: &str) -> Result<&mut OpenLog, Error> {
+        Ok(match self.logs.entry(org.to_owned()) {
+            btree_map::Entry::Occupied(open) => open.into_mut(),
+            btree_map::Entry::Vacant(closed) => {
+                let head = match store::logs::head(&mut self.db, org).await? {
+                    Some(head) => head,
+                    None => store::logs::create(&mut self.db, org).await?,
+                };
+                closed.insert(OpenLog::new(org, head))
+            }
+        })
+    }
+
+    /// Adds an entry under the ledger's own key.
+    pub async fn record(&mut self, org: &str, entry: &Entry, record: Record) -> Result<Place, Error> {
+        let shared = self.shared.clone();
+        Ok(self.log(org).await?.add_own(record, entry.step(), &shared.config.key))
+    }
+
+    pub async fn namespace(&mut self, name: &str) -> Result<Option<&Namespace>, Error> {
+        if !self.namespaces.contains_key(name) {
+            self.namespaces.insert(name.to_owned(), store::catalog::namespace(&mut self.db, name).await?);
+        }
+        Ok(self.namespaces[name].as_ref())
+    }
+
+    /// To be called when a namespace's row has been written.
+    pub fn forget_namespace(&mut self, name: &str) {
+        self.namespaces.remove(name);
+        self.policies.remove(name);
+    }
+
+    /// The policy with this digest, read from the very entry that a verifier will read it from.
+    pub async fn policy(&mut self, namespace: &str, digest: Digest) -> Result<Arc<InForce>, Error> {
+        if let Some(cached) = self.policies.get(namespace).filter(|cached| cached.digest == digest) {
+            return Ok(cached.clone());
+        }
+        self.flush().await?;
+        let stored = store::entries::policy(&mut self.db, digest).await?;
+        // If that entry was damaged, its namespace clears nothing and the others go on.
+        let rules = match stored.and_then(|stored| stored.open().ok()).map(|logged| logged.entry.event) {
+            Some(Event::Policy { rules, .. }) => rules,
+            _ => None,
+        };
+        let policy = Arc::new(InForce { digest, rules });
+        self.policies.insert(namespace.to_owned(), policy.clone());
+        Ok(policy)
+    }
+}

@@ -1,0 +1,119 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use aedile_crds::Phase;
+use async_trait::async_trait;
+
+use super::Ledger;
+use super::control::Action;
+use super::signals::Waiter;
+use crate::api::{Export, Fleet, Logged, MAX_PAGE, Organisation, RunFilter, RunView, Submission};
+use crate::entry::Answer;
+use crate::run::Run;
+use crate::store::entries::{self, StoredEntry};
+use crate::store::{catalog, logs, runs};
+use crate::{Checkpoint, Digest, Error, RunId, UserApi, VerifierKey};
+
+impl Ledger {
+    pub(super) async fn load_run(&self, run: RunId) -> Result<Run, Error> {
+        runs::load(&mut *self.shared.store.reader().await?, &[run]).await?.pop().ok_or(Error::UnknownRun(run))
+    }
+
+    /// A text that is gone or was changed is left out, so that the run can still be seen.
+    pub(super) async fn view(&self, run: &Run, with_text: bool) -> Result<RunView, Error> {
+        let mut view = run.view();
+        if let Some(seq) = run.stop.as_ref().and_then(|stop| stop.detail).filter(|_| with_text) {
+            let mut stored = entries::of_run(&mut *self.shared.store.reader().await?, run.id, seq..seq + 1, true).await?;
+            let text = stored.pop().and_then(|stored| stored.open().ok()?.payload?.text());
+            *(if view.phase == Phase::Succeeded { &mut view.answer } else { &mut view.detail }) = text;
+        }
+        Ok(view)
+    }
+}
+
+#[async_trait]
+impl UserApi for Ledger {
+    async fn submit(&self, submission: Submission) -> Result<RunView, Error> {
+        if submission.object.is_some() {
+            return Err(Error::Invalid("only the operator submits runs for Run objects".into()));
+        }
+        self.accept(submission).await
+    }
+
+    async fn run(&self, run: RunId, payloads: bool) -> Result<RunView, Error> {
+        self.view(&self.load_run(run).await?, payloads).await
+    }
+
+    async fn wait(&self, run: RunId, seen: u64, wait: Duration, payloads: bool) -> Result<RunView, Error> {
+        let mut waiter = Waiter::new(self.shared.signals.run(run), wait);
+        loop {
+            let run = self.load_run(run).await?;
+            if run.revision > seen || !waiter.again().await {
+                return self.view(&run, payloads).await;
+            }
+        }
+    }
+
+    async fn runs(&self, filter: RunFilter) -> Result<Vec<RunView>, Error> {
+        let limit = filter.limit.map_or(MAX_PAGE, |limit| limit.min(MAX_PAGE));
+        Ok(runs::list(&mut *self.shared.store.reader().await?, &filter, limit).await?.iter().map(Run::view).collect())
+    }
+
+    async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error> {
+        let next = self.load_run(run).await?.history.next;
+        let stored = entries::of_run(&mut *self.shared.store.reader().await?, run, from..next, payloads).await?;
+        stored.into_iter().map(StoredEntry::open).collect()
+    }
+
+    async fn policy(&self, digest: Digest) -> Result<Logged, Error> {
+        entries::policy(&mut *self.shared.store.reader().await?, digest).await?.ok_or(Error::UnknownPolicy)?.open()
+    }
+
+    async fn in_force(&self, namespace: &str) -> Result<Logged, Error> {
+        let found = catalog::namespace(&mut *self.shared.store.reader().await?, namespace).await?;
+        self.policy(found.ok_or_else(|| Error::UnknownNamespace { namespace: namespace.to_owned() })?.policy).await
+    }
+
+    async fn resume(&self, run: RunId, by: &str) -> Result<RunView, Error> {
+        self.control(run, Action::Resume, by).await
+    }
+
+    async fn answer(&self, run: RunId, answer: Answer, by: &str) -> Result<RunView, Error> {
+        self.control(run, Action::Answer(answer), by).await
+    }
+
+    async fn cancel(&self, run: RunId, by: &str) -> Result<RunView, Error> {
+        self.control(run, Action::Cancel, by).await
+    }
+
+    async fn organisations(&self) -> Result<Vec<Organisation>, Error> {
+        // A log that the anchor knows and the database has lost is the one that most needs to be verified.
+        let lost = self.shared.anchored_orgs().await?.into_iter().map(|org| (org, 0));
+        let mut db = self.shared.store.reader().await?;
+        let mut organisations = BTreeMap::new();
+        for (name, entries) in lost.chain(logs::sizes(&mut db).await?) {
+            let diverged = self.shared.check_writable(&name).is_err();
+            organisations.insert(name.clone(), Organisation { name, namespaces: Vec::new(), entries, diverged });
+        }
+        for (org, namespace) in entries::namespaces(&mut db).await? {
+            organisations.entry(org).and_modify(|org| org.namespaces.push(namespace));
+        }
+        Ok(organisations.into_values().collect())
+    }
+
+    async fn export(&self, org: &str) -> Result<Export, Error> {
+        self.shared.clone().export(org).await
+    }
+
+    async fn checkpoint(&self, org: &str) -> Result<Checkpoint, Error> {
+        self.shared.checkpoint(org).await
+    }
+
+    async fn verifier_key(&self) -> Result<VerifierKey, Error> {
+        Ok(self.shared.config.key.verifier_key())
+    }
+
+    async fn fleet(&self) -> Result<Fleet, Error> {
+        self.read_fleet().await
+    }
+}

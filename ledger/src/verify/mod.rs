@@ -1,0 +1,228 @@
+//! Checks an export with nothing but the ledger's public key.
+//!
+//! A live log is verified by streaming its export, so there is one implementation. [`Verifier`] checks the
+//! bytes: lines, hashes, signatures, tree and checkpoints. It hands each signed batch to `Audit`, which checks
+//! what the entries say. Memory holds one batch, the open runs, the policies in force and the enrolled keys.
+
+mod audit;
+mod fault;
+
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use self::audit::Audit;
+pub use self::audit::Counts;
+pub use self::fault::{Fault, Problem};
+use crate::api::Export;
+use crate::entry::MAX_ENTRY_BYTES;
+use crate::export::{self, Header, Place, Trailer};
+use crate::merkle::Frontier;
+use crate::{Checkpoint, Digest, Entry, Error, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, VerifierKey, batch};
+
+/// The longest entry and its place.
+const MAX_LINE: usize = MAX_ENTRY_BYTES + 1024;
+
+/// What an export that verified holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub org: String,
+    /// Keep it, and give it as `since` next time. Its size is the number of entries.
+    pub checkpoint: Checkpoint,
+    pub counts: Counts,
+}
+
+/// Verifies an export, and that it extends `since`. The outer error is the stream's own.
+pub async fn verify(
+    mut export: Export,
+    key: &VerifierKey,
+    since: Option<&Checkpoint>,
+) -> Result<Result<Report, Fault>, Error> {
+    let mut verifier = Verifier::new(key.clone(), since.cloned());
+    while let Some(bytes) = export.try_next().await? {
+        if let Err(fault) = verifier.feed(&bytes) {
+            return Ok(Err(fault));
+        }
+    }
+    Ok(verifier.finish())
+}
+
+enum Stage {
+    Header,
+    Entries,
+    Signature(Checkpoint),
+    End(Checkpoint),
+}
+
+/// Takes an export in pieces of any size. After a fault it must be discarded.
+pub struct Verifier {
+    key: VerifierKey,
+    since: Option<Checkpoint>,
+    stage: Stage,
+    org: String,
+    partial_line: Vec<u8>,
+    lines: Sha256,
+    tree: Frontier,
+    /// The entries since the last signature, and their size.
+    batch: Vec<(Place, Entry)>,
+    batch_bytes: usize,
+    audit: Audit,
+}
+
+impl Verifier {
+    pub fn new(key: VerifierKey, since: Option<Checkpoint>) -> Self {
+        Self {
+            audit: Audit::new(key.public()),
+            key,
+            since,
+            stage: Stage::Header,
+            org: String::new(),
+            partial_line: Vec::new(),
+            lines: Sha256::new(),
+            tree: Frontier::default(),
+            batch: Vec::new(),
+            batch_bytes: 0,
+        }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Fault> {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            let (line, rest) = bytes.split_at(end + 1);
+            if self.partial_line.is_empty() {
+                self.line(line)?;
+            } else {
+                let whole = [&std::mem::take(&mut self.partial_line), line].concat();
+                self.line(&whole)?;
+            }
+            bytes = rest;
+        }
+        if self.partial_line.len() + bytes.len() > MAX_LINE {
+            return Err(self.unreadable());
+        }
+        self.partial_line.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Report, Fault> {
+        match self.stage {
+            Stage::End(checkpoint) if self.partial_line.is_empty() => {
+                Ok(Report { org: self.org, checkpoint, counts: self.audit.counts })
+            }
+            Stage::End(_) | Stage::Header => Err(self.unreadable()),
+            Stage::Entries | Stage::Signature(_) => Err(Fault::at(self.tree.size(), Problem::Unfinished)),
+        }
+    }
+
+    fn line(&mut self, with_newline: &[u8]) -> Result<(), Fault> {
+        let line = with_newline.strip_suffix(b"\n").unwrap_or(with_newline);
+        match &self.stage {
+            Stage::Header => self.header(line)?,
+            Stage::Entries => match export::split_entry(line) {
+                Some((place, body)) => self.entry(place, body)?,
+                None => self.checkpoint(line)?,
+            },
+            Stage::Signature(checkpoint) => {
+                let message = export::signed_message(self.lines.clone());
+                match serde_json::from_slice(line) {
+                    Ok(Trailer::Signature(signature)) if self.key.public().verifies(&message, &signature) => {
+                        self.stage = Stage::End(checkpoint.clone());
+                    }
+                    _ => return Err(Problem::ExportSignature.into()),
+                }
+            }
+            Stage::End(_) => return Err(self.unreadable()),
+        }
+        self.lines.update(with_newline);
+        Ok(())
+    }
+
+    fn header(&mut self, line: &[u8]) -> Result<(), Fault> {
+        let header: Header = serde_json::from_slice(line).map_err(|_| self.unreadable())?;
+        if header.export != export::VERSION {
+            return Err(Problem::Version(header.export).into());
+        }
+        if header.origin != self.key.origin(&header.org) {
+            return Err(Problem::OtherLedger.into());
+        }
+        if self.since.as_ref().is_some_and(|since| since.origin() != header.origin || !since.is_signed_by(&self.key)) {
+            return Err(Problem::ForeignSince.into());
+        }
+        self.org = header.org;
+        self.stage = Stage::Entries;
+        Ok(())
+    }
+
+    fn entry(&mut self, place: Place, body: &[u8]) -> Result<(), Fault> {
+        if place.position != self.tree.size() {
+            return Err(Fault::at(self.tree.size(), Problem::Missing));
+        }
+        if Digest::leaf(body) != place.leaf {
+            return Err(Fault::of(&place, Problem::Altered));
+        }
+        let entry = (std::str::from_utf8(body).ok().and_then(|body| Entry::parse(body).ok()))
+            .ok_or_else(|| Fault::of(&place, Problem::Unreadable))?;
+        if entry.step() != place.step {
+            return Err(Fault::of(&place, Problem::Altered));
+        }
+        self.tree.push(place.leaf);
+        self.batch_bytes += body.len();
+        let seal = place.signer.zip(place.signature);
+        self.batch.push((place, entry));
+
+        if let Some((signer, signature)) = seal {
+            let leaves: Vec<_> = self.batch.iter().map(|(place, _)| place.leaf).collect();
+            if !signer.verifies(&batch::signed_message(&self.org, &leaves), &signature) {
+                return Err(self.bad_batch());
+            }
+            self.batch_bytes = 0;
+            for (place, entry) in self.batch.drain(..) {
+                self.audit.entry(entry, place.leaf, signer).map_err(|problem| Fault::of(&place, problem))?;
+            }
+        } else if self.batch.len() >= MAX_BATCH_ENTRIES || self.batch_bytes >= MAX_BATCH_BYTES {
+            return Err(self.bad_batch());
+        }
+        match &self.since {
+            Some(since) if since.size() == self.tree.size() && since.root() != self.tree.root() => {
+                Err(Problem::Forked { size: since.size() }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn checkpoint(&mut self, line: &[u8]) -> Result<(), Fault> {
+        let Ok(Trailer::Checkpoint(checkpoint)) = serde_json::from_slice(line) else {
+            return Err(self.unreadable());
+        };
+        if checkpoint.origin() != self.key.origin(&self.org) || !checkpoint.is_signed_by(&self.key) {
+            return Err(Problem::CheckpointSignature.into());
+        }
+        let promised = checkpoint.size().max(self.since.as_ref().map_or(0, Checkpoint::size));
+        if self.tree.size() < promised {
+            return Err(Fault::at(self.tree.size(), Problem::Cut { size: promised }));
+        }
+        if (checkpoint.size(), checkpoint.root()) != (self.tree.size(), self.tree.root()) {
+            return Err(Problem::Forked { size: checkpoint.size() }.into());
+        }
+        if !self.batch.is_empty() {
+            return Err(self.bad_batch());
+        }
+        self.stage = Stage::Signature(checkpoint);
+        Ok(())
+    }
+
+    fn bad_batch(&self) -> Fault {
+        let problem = Problem::BatchSignature { entries: self.batch.len() };
+        match self.batch.first() {
+            Some((first, _)) => Fault::of(first, problem),
+            None => problem.into(),
+        }
+    }
+
+    fn unreadable(&self) -> Fault {
+        match self.stage {
+            Stage::Header => Problem::NotAnExport.into(),
+            Stage::Entries => Fault::at(self.tree.size(), Problem::Unreadable),
+            Stage::Signature(_) | Stage::End(_) => Problem::ExportSignature.into(),
+        }
+    }
+}
