@@ -57,7 +57,8 @@ impl Anchor for FileAnchor {
     async fn advance(&self, newer: Checkpoints) -> io::Result<()> {
         self.with_file(|path| {
             // The file itself is replaced by each write, so it cannot carry the lock.
-            let lock = File::options().create(true).append(true).mode(0o600).open(path.with_extension("lock"))?;
+            let lock =
+                File::options().create(true).append(true).mode(0o600).open(path.with_extension("lock"))?;
             lock.lock()?;
             let mut kept = read(path)?;
             if advance(&mut kept, newer) {

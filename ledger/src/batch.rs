@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Digest, Record, SecretKey, Signature};
 
 pub const MAX_BATCH_ENTRIES: usize = 4096;
-/// The most that the [`Record::size`]s of a batch may add up to. As JSON it is under twice as large.
+/// The most that the [`Record::size`]s of a batch may add up to. [`Batch::encode`] adds under 128 KiB.
 pub const MAX_BATCH_BYTES: usize = 16 << 20;
 
 /// Entries for one organisation's log under one signature. It is accepted or refused whole.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Batch {
     pub(crate) org: String,
     pub(crate) records: Vec<Record>,

@@ -56,10 +56,13 @@ impl FromStr for VerifierKey {
             let (name, rest) = line.trim().split_once('+')?;
             let (id, key) = rest.split_once('+')?;
             let key = BASE64.decode(key).ok()?.strip_prefix(&[ED25519])?.try_into().ok()?;
-            Some(Self { name: name.to_owned(), key: PublicKey(key) }).filter(|key| hex::encode(key.id()) == id)
+            Some(Self { name: name.to_owned(), key: PublicKey(key) })
+                .filter(|key| hex::encode(key.id()) == id)
         };
         parse().ok_or_else(|| {
-            Error::Invalid("not a verifier key: expected NAME+ID+KEY, as `aedile ledger key` prints it".into())
+            Error::Invalid(
+                "not a verifier key: expected NAME+ID+KEY, as `aedile ledger key` prints it".into(),
+            )
         })
     }
 }
@@ -133,7 +136,8 @@ impl FromStr for Checkpoint {
         };
         parse().ok_or_else(|| {
             Error::Invalid(
-                "not a checkpoint: expected lines for origin, size and root, an empty line and a signature".into(),
+                "not a checkpoint: expected lines for origin, size and root, an empty line and a signature"
+                    .into(),
             )
         })
     }

@@ -97,7 +97,8 @@ impl History {
                 self.trail.tool(label).map_err(|_| Cause::ClassFell)
             }
             Event::Analysis { label, analyzer, .. } => {
-                let cleared = rules.analyzers.get(analyzer).is_some_and(|clearance| label.class() <= *clearance);
+                let cleared =
+                    rules.analyzers.get(analyzer).is_some_and(|clearance| label.class() <= *clearance);
                 require(cleared, Cause::DoesNotFollow)
             }
             Event::Stopped(stop) => require(stop.class <= rules.status_max_class, Cause::DoesNotFollow),

@@ -15,6 +15,7 @@ mod checkpoint;
 mod digest;
 pub mod entry;
 mod export;
+mod framing;
 mod hex_bytes;
 mod history;
 mod keys;

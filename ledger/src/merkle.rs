@@ -47,7 +47,12 @@ impl Frontier {
 
     /// Adds `2^level` leaves by their root, and reports each larger subtree that this completes.
     /// The tree's size must be a multiple of `2^level`.
-    pub fn push_subtree(&mut self, mut level: u32, mut root: Digest, mut completed: impl FnMut(Subtree, Digest)) {
+    pub fn push_subtree(
+        &mut self,
+        mut level: u32,
+        mut root: Digest,
+        mut completed: impl FnMut(Subtree, Digest),
+    ) {
         self.size += 1 << level;
         while let Some(left) = self.roots.pop_if(|_| (self.size >> level) & 1 == 0) {
             root = Digest::node(&left, &root);
@@ -66,7 +71,8 @@ pub(crate) fn root_of(roots: &[Digest]) -> Digest {
 /// The fewest complete subtrees that cover `leaves`, in order.
 pub(crate) fn cover(mut leaves: Range<u64>) -> impl Iterator<Item = Subtree> {
     std::iter::from_fn(move || {
-        let level = leaves.end.saturating_sub(leaves.start).checked_ilog2()?.min(leaves.start.trailing_zeros());
+        let level =
+            leaves.end.saturating_sub(leaves.start).checked_ilog2()?.min(leaves.start.trailing_zeros());
         leaves.start += 1 << level;
         Some(Subtree { end: leaves.start, level })
     })

@@ -57,7 +57,9 @@ pub enum Health {
     Ready,
     Loading,
     /// `reason` is a code such as `Unreachable`, never a server's own words.
-    Down { reason: String },
+    Down {
+        reason: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

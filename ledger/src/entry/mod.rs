@@ -76,7 +76,7 @@ pub enum Event {
     /// The namespace's effective policy from here on. Without rules it is invalid or gone, and clears nothing.
     Policy {
         rules: Option<Box<Rules>>,
-        /// A keyed digest of the part that is material: paths, patterns and terms.
+        /// A keyed digest of the part that is material: paths, patterns, terms and addresses.
         material: Digest,
     },
     /// A run was accepted. The payload is a [`Submitted`].

@@ -35,8 +35,12 @@ impl Reason {
             Self::PolicyInvalid => "the namespace's policy is missing or invalid",
             Self::SecretMissing => "a Secret that the policy names cannot be read",
             Self::AnalyzerDown => "the policy's analyzer did not answer, so the text could not be classified",
-            Self::Sealed => "no permitted substrate is available, and sealed material is never redacted or briefed",
-            Self::BriefRejected => "the brief quoted its source or held a finding above the class it would cross at",
+            Self::Sealed => {
+                "no permitted substrate is available, and sealed material is never redacted or briefed"
+            }
+            Self::BriefRejected => {
+                "the brief quoted its source or held a finding above the class it would cross at"
+            }
             Self::UnknownOutcome => {
                 "a step with a side effect was cleared but has no result; check it, then answer `done` or `redo`"
             }
@@ -44,7 +48,9 @@ impl Reason {
             Self::BudgetToolCalls => "the budget of tool calls is spent",
             Self::BudgetWallClock => "the budget of time is spent",
             Self::SubstrateError => "the substrate refused the request",
-            Self::ContextOverflow => "the conversation no longer fits the context window of a permitted substrate",
+            Self::ContextOverflow => {
+                "the conversation no longer fits the context window of a permitted substrate"
+            }
             Self::InvalidResponse => "the substrate's response could not be understood",
             Self::FolderUnavailable => "a folder that the agent needs is not granted or cannot be opened",
             Self::JournalUnreadable => "the run's stored entries cannot be read; run `aedile verify`",

@@ -38,13 +38,18 @@ impl Payload {
         Ok(Self { salt: Salt(random()), json: json.into() })
     }
 
+    pub(crate) fn from_parts(salt: Salt, json: &[u8]) -> Option<Self> {
+        Some(Self { salt, json: serde_json::from_slice::<Box<RawValue>>(json).ok()?.into() })
+    }
+
     pub fn json(&self) -> &str {
         self.json.get()
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
         // serde's message can quote the material.
-        serde_json::from_str(self.json()).map_err(|_| Error::Invalid("a payload has an unexpected shape".into()))
+        serde_json::from_str(self.json())
+            .map_err(|_| Error::Invalid("a payload has an unexpected shape".into()))
     }
 
     pub fn text(&self) -> Option<String> {
@@ -114,7 +119,10 @@ impl Entry {
         };
         let entry: Self = serde_json::from_str(body).map_err(unreadable)?;
         if entry.v != VERSION {
-            return Err(Error::Invalid(format!("format version {} needs a newer release of aedile", entry.v)));
+            return Err(Error::Invalid(format!(
+                "format version {} needs a newer release of aedile",
+                entry.v
+            )));
         }
         Ok(entry)
     }

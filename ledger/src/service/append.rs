@@ -1,7 +1,7 @@
 //! A node's batch, from its signature to its receipt.
 
-use std::collections::btree_map::Entry::{Occupied, Vacant};
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry::{Occupied, Vacant};
 
 use super::Ledger;
 use super::transaction::Transaction;
@@ -80,7 +80,12 @@ impl Transaction {
         }
         let Checked { batch, node, entries, leaves } = checked;
         let steps = entries.iter().map(|(step, _)| *step);
-        let rows = batch.records.into_iter().zip(steps).zip(leaves).map(|((record, step), leaf)| (record, step, leaf));
+        let rows = batch
+            .records
+            .into_iter()
+            .zip(steps)
+            .zip(leaves)
+            .map(|((record, step), leaf)| (record, step, leaf));
         let shared = self.shared.clone();
         let first = self.log(&batch.org).await?.add_batch(rows, (node, signature), &shared.config.key);
         Ok(Receipt { first, batch: signature })
@@ -103,7 +108,11 @@ impl Transaction {
             }
         }
         let refusals: Vec<_> = staged.values().filter_map(|slot| slot.as_ref().err().cloned()).collect();
-        if refusals.is_empty() { Ok(staged.into_values().flatten().collect()) } else { Err(Error::Refused(refusals)) }
+        if refusals.is_empty() {
+            Ok(staged.into_values().flatten().collect())
+        } else {
+            Err(Error::Refused(refusals))
+        }
     }
 
     async fn admit_entry(
@@ -113,7 +122,8 @@ impl Transaction {
         from: &Checked,
         pool: &str,
     ) -> Result<Result<(), Cause>, Error> {
-        let held = run.check_lease(entry, from.node).and(require(run.org == from.batch.org, Cause::WrongNamespace));
+        let held =
+            run.check_lease(entry, from.node).and(require(run.org == from.batch.org, Cause::WrongNamespace));
         if held.is_err() {
             return Ok(held);
         }
@@ -121,8 +131,9 @@ impl Transaction {
         if entry.event.policy().is_none() {
             return Ok(run.follow(entry, None));
         }
-        let namespace = self.namespace(run.namespace()).await?;
-        let Some(digest) = namespace.filter(|found| found.is_served_by(pool)).map(|found| found.policy) else {
+        let namespace = self.namespace(run.namespace()).await?.filter(|found| found.org == run.org);
+        let Some(digest) = namespace.filter(|found| found.is_served_by(pool)).map(|found| found.policy)
+        else {
             return Ok(Err(Cause::WrongPool));
         };
         let policy = self.policy(run.namespace(), digest).await?;
@@ -135,7 +146,8 @@ impl Transaction {
         let head = store::logs::head(&mut self.db, &checked.batch.org).await?;
         let first = store::entries::position(&mut self.db, checked.entries[0].0).await?;
         let Some((head, first)) = head.zip(first) else { return Ok(None) };
-        let stored = store::logs::leaves(&mut self.db, head.id, first..first + checked.leaves.len() as u64).await?;
+        let stored =
+            store::logs::leaves(&mut self.db, head.id, first..first + checked.leaves.len() as u64).await?;
         Ok((stored == checked.leaves).then_some(first))
     }
 }

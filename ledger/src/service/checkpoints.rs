@@ -76,7 +76,10 @@ impl Shared {
             if !sound {
                 if lock(&self.diverged).insert(org.to_owned()) {
                     self.metrics.diverged_logs.inc();
-                    tracing::error!(org, "the log does not extend its anchored checkpoint, and takes no entries");
+                    tracing::error!(
+                        org,
+                        "the log does not extend its anchored checkpoint, and takes no entries"
+                    );
                 }
                 return Ok(anchored.clone());
             }
@@ -152,7 +155,8 @@ impl Ledger {
 
     async fn proof(&self, org: &str, size: u64, path: Vec<Range<u64>>) -> Result<Vec<Digest>, Error> {
         let mut db = self.shared.store.reader().await?;
-        let head = logs::head(&mut db, org).await?.ok_or_else(|| Error::UnknownOrganisation(org.to_owned()))?;
+        let head =
+            logs::head(&mut db, org).await?.ok_or_else(|| Error::UnknownOrganisation(org.to_owned()))?;
         if size > head.tree.size() {
             return Err(Error::Invalid(format!("the log has only {} entries", head.tree.size())));
         }

@@ -20,7 +20,8 @@ impl Ledger {
         let mut holding = Some(holding.into_iter().collect());
         loop {
             let (holding, max) = (holding.take(), max.min(MAX_PAGE));
-            let claim = self.write(Vec::from_iter(only), move |tx| Box::pin(tx.claim(node, holding, only, max)));
+            let claim =
+                self.write(Vec::from_iter(only), move |tx| Box::pin(tx.claim(node, holding, only, max)));
             let claims = claim.await?;
             if !claims.is_empty() {
                 return self.with_journals(claims).await;
@@ -70,7 +71,9 @@ impl Transaction {
             None => self.choose_fairly(&node.enrolment.pool, max).await?,
         };
         let mut claims = Vec::with_capacity(chosen.len());
-        for mut run in self.runs(chosen).await? {
+        let mut runs = self.runs(chosen).await?;
+        runs.retain(|run| self.shared.check_writable(&run.org).is_ok());
+        for mut run in runs {
             self.introduce(&mut node, &run.org).await?;
             let lease = run.claim(key);
             let (org, namespace) = (run.org.clone(), run.namespace().to_owned());
@@ -87,8 +90,7 @@ impl Transaction {
     async fn choose_one(&mut self, id: RunId, pool: &str) -> Result<Vec<RunId>, Error> {
         let Ok(run) = self.run(id) else { return Ok(Vec::new()) };
         let served = self.namespace(run.namespace()).await?.is_some_and(|found| found.is_served_by(pool));
-        let writable = self.shared.check_writable(&run.org).is_ok();
-        Ok(if run.claimable && served && writable { vec![id] } else { Vec::new() })
+        Ok(if run.claimable && served { vec![id] } else { Vec::new() })
     }
 
     /// Organisations take turns, within a claim and from one claim to the next. Each gives its oldest runs.
@@ -128,6 +130,7 @@ impl Transaction {
 
 /// The first of each queue, then the second of each, and so on.
 fn take_turns<Owner: Copy>(queues: &[(Owner, Vec<RunId>)], max: usize) -> Vec<(Owner, RunId)> {
-    let round = |index| queues.iter().filter_map(move |(owner, queue)| Some((*owner, *queue.get::<usize>(index)?)));
+    let round =
+        |index| queues.iter().filter_map(move |(owner, queue)| Some((*owner, *queue.get::<usize>(index)?)));
     (0..max).flat_map(round).take(max).collect()
 }

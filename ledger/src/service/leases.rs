@@ -32,7 +32,9 @@ impl Shared {
 impl Ledger {
     /// Admits a node that the caller has authenticated. Enrolling it again renews its lease and address.
     pub async fn enrol(&self, enrolment: Enrolment) -> Result<(), Error> {
-        for name in [&enrolment.node, &enrolment.pool, &enrolment.identity].into_iter().chain(&enrolment.address) {
+        for name in
+            [&enrolment.node, &enrolment.pool, &enrolment.identity].into_iter().chain(&enrolment.address)
+        {
             Error::check_size("a name in an enrolment", name.len(), MAX_NAME_BYTES)?;
         }
         self.write(Vec::new(), |transaction| Box::pin(transaction.enrol(enrolment))).await
@@ -46,7 +48,9 @@ impl Ledger {
         };
         let lapse_time = self.shared.lapse_time(now());
         let mut fleet = Fleet::default();
-        for Node { enrolment, expires, health, .. } in nodes::all(&mut *self.shared.store.reader().await?).await? {
+        for Node { enrolment, expires, health, .. } in
+            nodes::all(&mut *self.shared.store.reader().await?).await?
+        {
             let live = expires > lapse_time;
             for (substrate, health) in health.iter().filter(|_| live) {
                 if fleet.substrates.get(substrate).is_none_or(|best| rank(best) < rank(health)) {
@@ -63,10 +67,15 @@ impl Transaction {
     async fn enrol(&mut self, enrolment: Enrolment) -> Result<(), Error> {
         let node = match nodes::load(&mut self.db, enrolment.key).await? {
             None => Node { enrolment, expires: 0, health: BTreeMap::new(), logs: Default::default() },
-            Some(known) if (&known.enrolment.pool, &known.enrolment.identity) == (&enrolment.pool, &enrolment.identity) => {
+            Some(known)
+                if (&known.enrolment.pool, &known.enrolment.identity)
+                    == (&enrolment.pool, &enrolment.identity) =>
+            {
                 Node { enrolment, ..known }
             }
-            Some(_) => return Err(Error::Invalid("this key is enrolled for another pool or identity".into())),
+            Some(_) => {
+                return Err(Error::Invalid("this key is enrolled for another pool or identity".into()));
+            }
         };
         self.renew(node).await?;
         self.flush().await?;
@@ -91,7 +100,11 @@ impl Transaction {
         Ok(held.into_iter().map(|(lease, _)| lease).collect())
     }
 
-    pub(super) async fn heartbeat(&mut self, key: PublicKey, beat: Heartbeat) -> Result<HeartbeatReply, Error> {
+    pub(super) async fn heartbeat(
+        &mut self,
+        key: PublicKey,
+        beat: Heartbeat,
+    ) -> Result<HeartbeatReply, Error> {
         let node = self.node(key).await?;
         let held = self.keep_runs(key).await?;
         for substrate in ready(&beat.health) {

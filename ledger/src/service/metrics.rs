@@ -1,5 +1,7 @@
 use prometheus::core::Collector;
-use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Opts, Registry, exponential_buckets};
+use prometheus::{
+    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Opts, Registry, exponential_buckets,
+};
 
 use crate::api::Cause;
 
@@ -17,14 +19,18 @@ impl Metrics {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
         let opts = |name: &str, help: &str| Opts::new(name, help).namespace("aedile_ledger");
         let counter = |name, help| register(registry, IntCounter::with_opts(opts(name, help))?);
-        let commits = HistogramOpts::from(opts("commit_seconds", "Time to apply and commit a group of changes."))
-            .buckets(exponential_buckets(0.000_25, 2.0, 14)?);
+        let commits =
+            HistogramOpts::from(opts("commit_seconds", "Time to apply and commit a group of changes."))
+                .buckets(exponential_buckets(0.000_25, 2.0, 14)?);
         let refusals = opts("refusals_total", "Runs whose entries a batch was refused for, by cause.");
         let diverged = opts("diverged_logs", "Logs that do not extend their anchored checkpoint.");
         Ok(Self {
             entries: counter("entries_total", "Entries committed.")?,
             commit_seconds: register(registry, Histogram::with_opts(commits)?)?,
-            failed_commits: counter("failed_commits_total", "Groups of changes that could not be committed.")?,
+            failed_commits: counter(
+                "failed_commits_total",
+                "Groups of changes that could not be committed.",
+            )?,
             claims: counter("claims_total", "Runs handed to nodes.")?,
             refusals: register(registry, IntCounterVec::new(refusals, &["cause"])?)?,
             failed_anchorings: counter("failed_anchorings_total", "Failed attempts to anchor checkpoints.")?,

@@ -97,7 +97,8 @@ impl Ledger {
 
         let (jobs, queue) = mpsc::channel(writer::QUEUE);
         let task = tokio::spawn(writer::run(shared.clone(), db, queue));
-        let finished = task.map(|joined| joined.unwrap_or_else(|_| Err(Error::Unavailable("its writer died".into()))));
+        let finished =
+            task.map(|joined| joined.unwrap_or_else(|_| Err(Error::Unavailable("its writer died".into()))));
         Ok(Self { shared, jobs, finished: finished.boxed().shared() })
     }
 

@@ -26,7 +26,9 @@ struct ForNode {
 impl NodeApi for ForNode {
     async fn heartbeat(&self, heartbeat: Heartbeat) -> Result<HeartbeatReply, Error> {
         let key = self.key;
-        self.ledger.write(Vec::new(), move |transaction| Box::pin(transaction.heartbeat(key, heartbeat))).await
+        self.ledger
+            .write(Vec::new(), move |transaction| Box::pin(transaction.heartbeat(key, heartbeat)))
+            .await
     }
 
     async fn catalog(&self, known: Option<u64>, wait: Duration) -> Result<Option<NodeCatalog>, Error> {

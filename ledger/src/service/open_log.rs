@@ -2,9 +2,9 @@
 
 use crate::export::Place;
 use crate::merkle::Subtree;
+use crate::store::Db;
 use crate::store::entries::{self, NewEntry};
 use crate::store::logs::{self, Head, LOWEST_STORED_LEVEL};
-use crate::store::Db;
 use crate::{
     Digest, Error, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, PublicKey, Record, SecretKey, Signature, StepId, batch,
 };
@@ -25,7 +25,16 @@ pub(super) struct OpenLog {
 impl OpenLog {
     pub fn new(org: &str, head: Head) -> Self {
         let (entries, subtrees, unsigned) = Default::default();
-        Self { org: org.to_owned(), head, dirty: false, added: 0, entries, subtrees, unsigned, unsigned_bytes: 0 }
+        Self {
+            org: org.to_owned(),
+            head,
+            dirty: false,
+            added: 0,
+            entries,
+            subtrees,
+            unsigned,
+            unsigned_bytes: 0,
+        }
     }
 
     pub fn head(&self) -> &Head {

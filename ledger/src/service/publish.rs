@@ -24,7 +24,9 @@ struct Prepared {
 impl Ledger {
     pub(super) async fn replace_catalog(&self, mut catalog: Catalog) -> Result<Published, Error> {
         let namespaces = (std::mem::take(&mut catalog.namespaces).into_iter())
-            .map(|(name, content)| Ok((name.clone(), prepare(&self.shared.config.key, name, content)?)))
+            .map(|(name, content)| {
+                Ok((name.clone(), prepare(&self.shared.config.key, name, content, &catalog)?))
+            })
             .collect::<Result<_, Error>>()?;
         self.write(Vec::new(), |transaction| Box::pin(transaction.publish(catalog, namespaces))).await
     }
@@ -35,9 +37,15 @@ impl Ledger {
         let (version, mut catalog) = catalog::shared(&mut snapshot).await?;
         if pool != EVERY_POOL {
             catalog.pools.retain(|name, _| name == pool);
-            let uses = |substrate| catalog.pools.get(pool).is_some_and(|own| own.substrates.contains::<str>(substrate));
-            let allowed: BTreeSet<_> =
-                catalog.substrates.keys().filter(|name| uses(name) || model_pool(name) == pool).cloned().collect();
+            let uses = |substrate| {
+                catalog.pools.get(pool).is_some_and(|own| own.substrates.contains::<str>(substrate))
+            };
+            let allowed: BTreeSet<_> = catalog
+                .substrates
+                .keys()
+                .filter(|name| uses(name) || model_pool(name) == pool)
+                .cloned()
+                .collect();
             catalog.substrates.retain(|name, _| allowed.contains(name));
         }
         let mut policies = BTreeMap::new();
@@ -49,7 +57,12 @@ impl Ledger {
     }
 }
 
-fn prepare(key: &SecretKey, name: String, content: NamespaceCatalog) -> Result<Prepared, Error> {
+fn prepare(
+    key: &SecretKey,
+    name: String,
+    content: NamespaceCatalog,
+    shared: &Catalog,
+) -> Result<Prepared, Error> {
     // The name becomes a line of a checkpoint.
     if content.org.is_empty() || !content.org.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Error::Invalid(format!(
@@ -57,7 +70,13 @@ fn prepare(key: &SecretKey, name: String, content: NamespaceCatalog) -> Result<P
         )));
     }
     let effective = content.policy.as_ref().ok();
-    let material = print(key, &effective.map(|policy| &policy.material))?;
+    // With the substrates' specs, so that pointing one at another address supersedes the policy.
+    let material = effective.map(|policy| {
+        let substrates: Vec<_> =
+            policy.rules.substrates.keys().map(|name| shared.substrates.get(name)).collect();
+        (&policy.material, substrates)
+    });
+    let material = print(key, &material)?;
     let event = Event::Policy { rules: effective.map(|policy| Box::new(policy.rules.clone())), material };
     let prints = Prints { policy: print(key, &(&content.org, &event))?, whole: print(key, &content)? };
     let policy = Entry { namespace: Some(name), ..Entry::new(event) };
@@ -67,26 +86,34 @@ fn prepare(key: &SecretKey, name: String, content: NamespaceCatalog) -> Result<P
 }
 
 fn print(key: &SecretKey, value: &impl Serialize) -> Result<Digest, Error> {
-    let json = serde_json::to_vec(value).map_err(|_| Error::Invalid("the catalog cannot be written as JSON".into()))?;
+    let json = serde_json::to_vec(value)
+        .map_err(|_| Error::Invalid("the catalog cannot be written as JSON".into()))?;
     Ok(key.keyed_digest(&json))
 }
 
 impl Transaction {
-    async fn publish(&mut self, shared: Catalog, namespaces: BTreeMap<String, Prepared>) -> Result<Published, Error> {
+    async fn publish(
+        &mut self,
+        shared: Catalog,
+        namespaces: BTreeMap<String, Prepared>,
+    ) -> Result<Published, Error> {
         let (mut version, stored_shared) = catalog::shared(&mut self.db).await?;
         let stored = catalog::prints(&mut self.db).await?;
         let mut changed = shared != stored_shared;
         let mut diverged = BTreeSet::new();
 
         for name in stored.keys().filter(|name| !namespaces.contains_key(*name)) {
-            self.withdraw_policy(name).await?;
-            catalog::delete_namespace(&mut self.db, name).await?;
-            self.forget_namespace(name);
+            self.remove_namespace(name).await?;
             changed = true;
         }
         for (name, prepared) in namespaces {
             let old = stored.get(&name).copied();
             if self.shared.check_writable(&prepared.content.org).is_err() {
+                // It cannot join that log, and must not go on under its old policy in another.
+                if self.namespace(&name).await?.is_some_and(|current| current.org != prepared.content.org) {
+                    self.remove_namespace(&name).await?;
+                    changed = true;
+                }
                 diverged.insert(prepared.content.org);
             } else if old != Some(prepared.prints) {
                 self.replace_namespace(&name, prepared, old).await?;
@@ -101,7 +128,12 @@ impl Transaction {
         Ok(Published { version, diverged: diverged.into_iter().collect() })
     }
 
-    async fn replace_namespace(&mut self, name: &str, new: Prepared, old: Option<Prints>) -> Result<(), Error> {
+    async fn replace_namespace(
+        &mut self,
+        name: &str,
+        new: Prepared,
+        old: Option<Prints>,
+    ) -> Result<(), Error> {
         let Prepared { content, prints, policy } = new;
         let current = self.namespace(name).await?.cloned();
         if current.as_ref().is_none_or(|current| current.org != content.org) {
@@ -118,6 +150,14 @@ impl Transaction {
             }
         };
         catalog::save_namespace(&mut self.db, name, content, digest, prints).await?;
+        self.forget_namespace(name);
+        Ok(())
+    }
+
+    /// Its unfinished runs stay, and go on if it comes back.
+    async fn remove_namespace(&mut self, name: &str) -> Result<(), Error> {
+        self.withdraw_policy(name).await?;
+        catalog::delete_namespace(&mut self.db, name).await?;
         self.forget_namespace(name);
         Ok(())
     }

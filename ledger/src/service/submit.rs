@@ -51,7 +51,8 @@ impl Ledger {
             seq: Some(0),
             ..Entry::new(Event::Submitted { agent, by, class })
         };
-        let record = Record::new(entry.clone(), Some(Payload::new(&Submitted { text: message, agent: spec })?))?;
+        let record =
+            Record::new(entry.clone(), Some(Payload::new(&Submitted { text: message, agent: spec })?))?;
         let new = NewRun { namespace, entry, record, key, object };
         match self.write(Vec::new(), |transaction| Box::pin(transaction.submit(new))).await? {
             Accepted::New(view) => Ok(*view),
@@ -75,7 +76,9 @@ impl Ledger {
             &logged.entry.event,
             Event::Submitted { agent, class, .. } if (agent, class) == (&submission.agent, &submission.class)
         );
-        if !same_request || logged.payload.and_then(|payload| payload.text()).as_ref() != Some(&submission.message) {
+        if !same_request
+            || logged.payload.and_then(|payload| payload.text()).as_ref() != Some(&submission.message)
+        {
             return Err(Error::KeyReused(first));
         }
         Ok(self.load_run(first).await?.view())

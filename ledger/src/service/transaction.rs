@@ -37,7 +37,19 @@ pub(super) struct Transaction {
 impl Transaction {
     pub fn new(shared: Arc<Shared>, db: Db, policies: PolicyCache) -> Self {
         let (logs, runs, unsaved, namespaces, keys, changed) = Default::default();
-        Self { shared, db, now: 0, policies, logs, runs, unsaved, namespaces, keys, changed, catalog_changed: false }
+        Self {
+            shared,
+            db,
+            now: 0,
+            policies,
+            logs,
+            runs,
+            unsaved,
+            namespaces,
+            keys,
+            changed,
+            catalog_changed: false,
+        }
     }
 
     pub fn into_parts(self) -> (Db, PolicyCache) {

@@ -23,7 +23,8 @@ impl Ledger {
     pub(super) async fn view(&self, run: &Run, with_text: bool) -> Result<RunView, Error> {
         let mut view = run.view();
         if let Some(seq) = run.stop.as_ref().and_then(|stop| stop.detail).filter(|_| with_text) {
-            let mut stored = entries::of_run(&mut *self.shared.store.reader().await?, run.id, seq..seq + 1, true).await?;
+            let mut stored =
+                entries::of_run(&mut *self.shared.store.reader().await?, run.id, seq..seq + 1, true).await?;
             let text = stored.pop().and_then(|stored| stored.open().ok()?.payload?.text());
             *(if view.phase == Phase::Succeeded { &mut view.answer } else { &mut view.detail }) = text;
         }
@@ -56,22 +57,31 @@ impl UserApi for Ledger {
 
     async fn runs(&self, filter: RunFilter) -> Result<Vec<RunView>, Error> {
         let limit = filter.limit.map_or(MAX_PAGE, |limit| limit.min(MAX_PAGE));
-        Ok(runs::list(&mut *self.shared.store.reader().await?, &filter, limit).await?.iter().map(Run::view).collect())
+        Ok(runs::list(&mut *self.shared.store.reader().await?, &filter, limit)
+            .await?
+            .iter()
+            .map(Run::view)
+            .collect())
     }
 
     async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error> {
         let next = self.load_run(run).await?.history.next;
-        let stored = entries::of_run(&mut *self.shared.store.reader().await?, run, from..next, payloads).await?;
+        let stored =
+            entries::of_run(&mut *self.shared.store.reader().await?, run, from..next, payloads).await?;
         stored.into_iter().map(StoredEntry::open).collect()
     }
 
     async fn policy(&self, digest: Digest) -> Result<Logged, Error> {
-        entries::policy(&mut *self.shared.store.reader().await?, digest).await?.ok_or(Error::UnknownPolicy)?.open()
+        entries::policy(&mut *self.shared.store.reader().await?, digest)
+            .await?
+            .ok_or(Error::UnknownPolicy)?
+            .open()
     }
 
     async fn in_force(&self, namespace: &str) -> Result<Logged, Error> {
         let found = catalog::namespace(&mut *self.shared.store.reader().await?, namespace).await?;
-        self.policy(found.ok_or_else(|| Error::UnknownNamespace { namespace: namespace.to_owned() })?.policy).await
+        self.policy(found.ok_or_else(|| Error::UnknownNamespace { namespace: namespace.to_owned() })?.policy)
+            .await
     }
 
     async fn resume(&self, run: RunId, by: &str) -> Result<RunView, Error> {
@@ -93,7 +103,8 @@ impl UserApi for Ledger {
         let mut organisations = BTreeMap::new();
         for (name, entries) in lost.chain(logs::sizes(&mut db).await?) {
             let diverged = self.shared.check_writable(&name).is_err();
-            organisations.insert(name.clone(), Organisation { name, namespaces: Vec::new(), entries, diverged });
+            organisations
+                .insert(name.clone(), Organisation { name, namespaces: Vec::new(), entries, diverged });
         }
         for (org, namespace) in entries::namespaces(&mut db).await? {
             organisations.entry(org).and_modify(|org| org.namespaces.push(namespace));

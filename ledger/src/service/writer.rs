@@ -77,7 +77,8 @@ async fn commit_all(shared: &Arc<Shared>, db: Db, mut queue: mpsc::Receiver<Job>
         }
         // A caller that has gone away would never learn what was done for it.
         let wanted = group.drain(..).filter(|job| !job.committed.is_closed());
-        let (changes, callers): (Vec<_>, Vec<_>) = wanted.map(|job| ((job.runs, job.apply), job.committed)).unzip();
+        let (changes, callers): (Vec<_>, Vec<_>) =
+            wanted.map(|job| ((job.runs, job.apply), job.committed)).unzip();
         if changes.is_empty() {
             continue;
         }

@@ -48,12 +48,19 @@ pub async fn shared(db: &mut Db) -> Result<(u64, Catalog), Error> {
 }
 
 pub async fn save_shared(db: &mut Db, version: u64, shared: &Catalog) -> Result<(), Error> {
-    query("UPDATE catalog SET version = $1, shared = $2").bind(version.cast_signed()).bind(Json(shared)).execute(db).await?;
+    query("UPDATE catalog SET version = $1, shared = $2")
+        .bind(version.cast_signed())
+        .bind(Json(shared))
+        .execute(db)
+        .await?;
     Ok(())
 }
 
 pub async fn namespace(db: &mut Db, name: &str) -> Result<Option<Namespace>, Error> {
-    let row = query_as("SELECT org, pool, policy FROM namespaces WHERE name = $1").bind(name).fetch_optional(db).await?;
+    let row = query_as("SELECT org, pool, policy FROM namespaces WHERE name = $1")
+        .bind(name)
+        .fetch_optional(db)
+        .await?;
     Ok(row.map(|(org, pool, policy)| Namespace { org, pool, policy }))
 }
 
@@ -64,7 +71,10 @@ pub async fn prints(db: &mut Db) -> Result<BTreeMap<String, Prints>, Error> {
 }
 
 /// Each of the pool's namespaces, without its agents, and its policy's digest.
-pub async fn namespaces_of(db: &mut Db, pool: &str) -> Result<Vec<(String, NamespaceCatalog, Digest)>, Error> {
+pub async fn namespaces_of(
+    db: &mut Db,
+    pool: &str,
+) -> Result<Vec<(String, NamespaceCatalog, Digest)>, Error> {
     let select = query_as("SELECT name, content, policy FROM namespaces WHERE $1 IN (pool, $2)");
     let rows: Vec<(String, Json<_>, Digest)> = select.bind(pool).bind(EVERY_POOL).fetch_all(db).await?;
     Ok(rows.into_iter().map(|(name, Json(content), policy)| (name, content, policy)).collect())
@@ -99,12 +109,18 @@ async fn save_agents(db: &mut Db, namespace: &str, agents: BTreeMap<String, Agen
     let mut stored: HashMap<_, _> = rows.into_iter().collect();
     for (name, spec) in agents {
         if stored.remove(&name).is_none_or(|Json(old)| old != spec) {
-            let upsert = query("INSERT INTO agents VALUES ($1, $2, $3) ON CONFLICT (namespace, name) DO UPDATE SET spec = $3");
+            let upsert = query(
+                "INSERT INTO agents VALUES ($1, $2, $3) ON CONFLICT (namespace, name) DO UPDATE SET spec = $3",
+            );
             upsert.bind(namespace).bind(name).bind(Json(spec)).execute(&mut *db).await?;
         }
     }
     for name in stored.into_keys() {
-        query("DELETE FROM agents WHERE namespace = $1 AND name = $2").bind(namespace).bind(name).execute(&mut *db).await?;
+        query("DELETE FROM agents WHERE namespace = $1 AND name = $2")
+            .bind(namespace)
+            .bind(name)
+            .execute(&mut *db)
+            .await?;
     }
     Ok(())
 }

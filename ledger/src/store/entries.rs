@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use serde_json::value::RawValue;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{QueryBuilder, Row, query, query_as, query_scalar};
 
 use super::logs::{LogId, position_of};
 use super::{Db, chunks};
 use crate::api::Logged;
-use crate::entry::Salt;
 use crate::export::Place;
 use crate::{Digest, Error, Payload, Record, RunId, StepId};
 
@@ -48,20 +46,21 @@ impl StoredEntry {
     /// From the columns id, leaf, body, salt and json.
     fn from_row(row: &SqliteRow) -> Result<Self, Error> {
         let body = String::from_utf8_lossy(row.try_get(2)?).into();
-        let payload = payload(row.try_get(3)?, row.try_get(4)?);
-        Ok(Self { position: position_of(row.try_get(0)?), leaf: row.try_get(1)?, record: Record { body, payload } })
+        // A payload that is no longer JSON counts as missing.
+        let payload =
+            optional(row, 3).zip(optional(row, 4)).and_then(|(salt, json)| Payload::from_parts(salt, json));
+        Ok(Self {
+            position: position_of(row.try_get(0)?),
+            leaf: row.try_get(1)?,
+            record: Record { body, payload },
+        })
     }
-}
-
-/// A payload that is no longer JSON counts as missing.
-fn payload(salt: Option<Salt>, json: Option<&[u8]>) -> Option<Payload> {
-    let json: Box<RawValue> = serde_json::from_slice(json?).ok()?;
-    Some(Payload { salt: salt?, json: json.into() })
 }
 
 pub async fn insert(db: &mut Db, log: LogId, entries: &[NewEntry]) -> Result<(), Error> {
     for chunk in chunks(entries) {
-        let mut insert = QueryBuilder::new("INSERT INTO entries (id, run, seq, leaf, signer, signature, body) ");
+        let mut insert =
+            QueryBuilder::new("INSERT INTO entries (id, run, seq, leaf, signer, signature, body) ");
         insert.push_values(chunk, |mut row, NewEntry { place, record }| {
             row.push_bind(log.key(place.position))
                 .push_bind(place.step.map(|step| step.run))
@@ -90,7 +89,12 @@ pub async fn position(db: &mut Db, step: StepId) -> Result<Option<u64>, Error> {
     Ok(select.bind(step.run).bind(step.seq).fetch_optional(db).await?.map(position_of))
 }
 
-pub async fn of_run(db: &mut Db, run: RunId, seqs: Range<u32>, payloads: bool) -> Result<Vec<StoredEntry>, Error> {
+pub async fn of_run(
+    db: &mut Db,
+    run: RunId,
+    seqs: Range<u32>,
+    payloads: bool,
+) -> Result<Vec<StoredEntry>, Error> {
     let select = query(
         "SELECT id, leaf, body, salt, json FROM entries LEFT JOIN payloads ON entry = id AND $1 \
          WHERE run = $2 AND seq >= $3 AND seq < $4 ORDER BY seq",
@@ -115,7 +119,12 @@ pub async fn journals(db: &mut Db, runs: &[RunId]) -> Result<HashMap<RunId, Vec<
 }
 
 /// Hands each entry of the range to `visit` as it is stored, damaged or not.
-pub async fn scan(db: &mut Db, log: LogId, range: Range<u64>, mut visit: impl FnMut(&Place, &[u8])) -> Result<(), Error> {
+pub async fn scan(
+    db: &mut Db,
+    log: LogId,
+    range: Range<u64>,
+    mut visit: impl FnMut(&Place, &[u8]),
+) -> Result<(), Error> {
     let select = query(
         "SELECT id, run, seq, leaf, signer, signature, body FROM entries WHERE id >= $1 AND id < $2 ORDER BY id",
     );
@@ -140,7 +149,13 @@ where
     row.try_get::<Option<T>, _>(column).ok().flatten()
 }
 
-pub async fn index_policy(db: &mut Db, log: LogId, place: &Place, org: &str, namespace: &str) -> Result<(), Error> {
+pub async fn index_policy(
+    db: &mut Db,
+    log: LogId,
+    place: &Place,
+    org: &str,
+    namespace: &str,
+) -> Result<(), Error> {
     // Two entries with one digest have the same bytes, so either will do.
     let insert = query("INSERT INTO policies VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
     insert.bind(place.leaf).bind(log.key(place.position)).bind(org).bind(namespace).execute(db).await?;

@@ -36,7 +36,10 @@ pub struct Head {
 
 pub async fn head(db: &mut Db, org: &str) -> Result<Option<Head>, Error> {
     let row: Option<(i64, u64, Vec<u8>, u64, i64)> =
-        query_as("SELECT id, size, frontier, pending, turn FROM logs WHERE org = $1").bind(org).fetch_optional(db).await?;
+        query_as("SELECT id, size, frontier, pending, turn FROM logs WHERE org = $1")
+            .bind(org)
+            .fetch_optional(db)
+            .await?;
     row.map(|(id, size, frontier, pending, turn)| {
         let roots = frontier.as_chunks().0.iter().copied().map(Digest).collect();
         let tree = Frontier::from_parts(size, roots)
@@ -47,11 +50,13 @@ pub async fn head(db: &mut Db, org: &str) -> Result<Option<Head>, Error> {
 }
 
 pub async fn create(db: &mut Db, org: &str) -> Result<Head, Error> {
-    let id = query_scalar("INSERT INTO logs (org, size, frontier, pending, turn) VALUES ($1, 0, $2, 0, 0) RETURNING id")
-        .bind(org)
-        .bind(Vec::<u8>::new())
-        .fetch_one(db)
-        .await?;
+    let id = query_scalar(
+        "INSERT INTO logs (org, size, frontier, pending, turn) VALUES ($1, 0, $2, 0, 0) RETURNING id",
+    )
+    .bind(org)
+    .bind(Vec::<u8>::new())
+    .fetch_one(db)
+    .await?;
     Ok(Head { id: LogId(id), tree: Frontier::default(), pending: 0, turn: 0 })
 }
 

@@ -102,7 +102,8 @@ pub async fn close(db: Db) {
 /// SQLite gives its other files the database's mode. It does not wait for another process that is
 /// switching a new database to WAL, hence the lock.
 fn create_and_lock(path: &Path) -> io::Result<File> {
-    let lock = File::options().create(true).append(true).mode(0o600).open(path.with_added_extension("lock"))?;
+    let lock =
+        File::options().create(true).append(true).mode(0o600).open(path.with_added_extension("lock"))?;
     lock.lock()?;
     // Never open an existing database here: closing it would drop this process's SQLite locks.
     if !path.try_exists()? {
@@ -113,7 +114,8 @@ fn create_and_lock(path: &Path) -> io::Result<File> {
 
 async fn migrate(db: &mut Db, key: PublicKey) -> Result<(), Error> {
     query("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)").execute(&mut *db).await?;
-    let found: u32 = query_scalar("SELECT coalesce(max(version), 0) FROM migrations").fetch_one(&mut *db).await?;
+    let found: u32 =
+        query_scalar("SELECT coalesce(max(version), 0) FROM migrations").fetch_one(&mut *db).await?;
     let Some(missing) = MIGRATIONS.get(found as usize..) else {
         return Err(Error::Unusable(format!(
             "its schema is version {found}, and this release knows up to {}; use a newer aedile",
@@ -163,7 +165,9 @@ impl From<sqlx::Error> for Error {
         let code = error.as_database_error().and_then(|error| error.code()?.parse::<i32>().ok());
         match (error, code.map(|extended| extended & 0xff)) {
             // The decoder's own message can quote material.
-            (sqlx::Error::ColumnDecode { index, .. }, _) => Self::Unusable(format!("a row is damaged in column {index}")),
+            (sqlx::Error::ColumnDecode { index, .. }, _) => {
+                Self::Unusable(format!("a row is damaged in column {index}"))
+            }
             (error, Some(CORRUPT | NOT_A_DATABASE)) => Self::Unusable(error.to_string()),
             (error, _) => Self::Unavailable(error.to_string()),
         }

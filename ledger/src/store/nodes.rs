@@ -26,7 +26,11 @@ pub async fn load(db: &mut Db, key: PublicKey) -> Result<Option<Node>, Error> {
 }
 
 pub async fn pool(db: &mut Db, key: PublicKey) -> Result<String, Error> {
-    query_scalar("SELECT pool FROM nodes WHERE key = $1").bind(key).fetch_optional(db).await?.ok_or(Error::UnknownNode)
+    query_scalar("SELECT pool FROM nodes WHERE key = $1")
+        .bind(key)
+        .fetch_optional(db)
+        .await?
+        .ok_or(Error::UnknownNode)
 }
 
 pub async fn all(db: &mut Db) -> Result<Vec<Node>, Error> {
@@ -46,7 +50,14 @@ pub async fn save(db: &mut Db, node: &Node) -> Result<(), Error> {
          ON CONFLICT (key) DO UPDATE SET relays = excluded.relays, expires = excluded.expires, state = excluded.state",
     );
     let Enrolment { key, pool, address, .. } = &node.enrolment;
-    upsert.bind(key).bind(pool).bind(address.is_some()).bind(node.expires).bind(Json(node)).execute(db).await?;
+    upsert
+        .bind(key)
+        .bind(pool)
+        .bind(address.is_some())
+        .bind(node.expires)
+        .bind(Json(node))
+        .execute(db)
+        .await?;
     Ok(())
 }
 
@@ -57,8 +68,9 @@ pub async fn delete(db: &mut Db, key: PublicKey) -> Result<(), Error> {
 
 /// Forgets the nodes whose lease ended before `time` and that hold no run.
 pub async fn prune(db: &mut Db, time: i64) -> Result<(), Error> {
-    let delete =
-        query("DELETE FROM nodes WHERE expires < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE holder = nodes.key)");
+    let delete = query(
+        "DELETE FROM nodes WHERE expires < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE holder = nodes.key)",
+    );
     delete.bind(time).execute(db).await?;
     Ok(())
 }

@@ -17,7 +17,9 @@ pub async fn load(db: &mut Db, ids: &[RunId]) -> Result<Vec<Run>, Error> {
     let mut runs = Vec::with_capacity(ids.len());
     for chunk in chunks(ids) {
         let mut select = QueryBuilder::new("SELECT state FROM runs WHERE id IN ");
-        runs.extend(unwrap_all(push_list(&mut select, chunk).build_query_scalar().fetch_all(&mut *db).await?));
+        runs.extend(unwrap_all(
+            push_list(&mut select, chunk).build_query_scalar().fetch_all(&mut *db).await?,
+        ));
     }
     Ok(runs)
 }
@@ -31,7 +33,9 @@ pub async fn save(db: &mut Db, runs: &[&Run]) -> Result<(), Error> {
         changes.start = reserve.bind(objects).fetch_one(&mut *db).await?;
     }
     for chunk in chunks(runs) {
-        let mut upsert = QueryBuilder::new("INSERT INTO runs (id, namespace, key, open_in, claimable, holder, fence, change, state) ");
+        let mut upsert = QueryBuilder::new(
+            "INSERT INTO runs (id, namespace, key, open_in, claimable, holder, fence, change, state) ",
+        );
         upsert.push_values(chunk, |mut row, run| {
             row.push_bind(run.id)
                 .push_bind(run.namespace())

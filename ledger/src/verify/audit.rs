@@ -40,7 +40,8 @@ impl Audit {
     }
 
     pub fn entry(&mut self, entry: Entry, leaf: Digest, signer: PublicKey) -> Result<(), Problem> {
-        let may_sign = if entry.fence.is_some() { self.nodes.contains(&signer) } else { signer == self.ledger };
+        let may_sign =
+            if entry.fence.is_some() { self.nodes.contains(&signer) } else { signer == self.ledger };
         if !may_sign {
             return Err(Problem::WrongSigner);
         }
@@ -67,7 +68,10 @@ impl Audit {
         let mut slot = match self.open_runs.entry(run) {
             Occupied(slot) => slot,
             Vacant(slot) => {
-                slot.insert(OpenRun { history: History::begin(entry).map_err(|_| Problem::NoOpenRun)?, lease: None });
+                slot.insert(OpenRun {
+                    history: History::begin(entry).map_err(|_| Problem::NoOpenRun)?,
+                    lease: None,
+                });
                 self.counts.runs += 1;
                 return Ok(());
             }

@@ -35,7 +35,9 @@ pub enum Problem {
     Unreadable,
     #[error("the signature over the batch of {entries} that starts here is missing or wrong")]
     BatchSignature { entries: usize },
-    #[error("it is signed by a key that may not write it: neither the ledger's nor an enrolled node's, or the wrong one of those")]
+    #[error(
+        "it is signed by a key that may not write it: neither the ledger's nor an enrolled node's, or the wrong one of those"
+    )]
     WrongSigner,
     #[error("its run was never submitted, or has ended")]
     NoOpenRun,

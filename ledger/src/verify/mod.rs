@@ -144,7 +144,11 @@ impl Verifier {
         if header.origin != self.key.origin(&header.org) {
             return Err(Problem::OtherLedger.into());
         }
-        if self.since.as_ref().is_some_and(|since| since.origin() != header.origin || !since.is_signed_by(&self.key)) {
+        if self
+            .since
+            .as_ref()
+            .is_some_and(|since| since.origin() != header.origin || !since.is_signed_by(&self.key))
+        {
             return Err(Problem::ForeignSince.into());
         }
         self.org = header.org;
