@@ -10,6 +10,7 @@
 mod agent;
 mod budget;
 mod class;
+pub mod definitions;
 pub mod llama;
 mod pod;
 mod policy;

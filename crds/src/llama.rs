@@ -175,7 +175,8 @@ const REFUSED: [(&str, &str); 8] = [
     ("-c --ctx-size", "set contextWindow"),
     ("-np --parallel", "set parallel"),
     (
-        "-m --model -a --alias --models-* -mu --model-url -dr --docker-repo -hf* --hf-* -mmu --mmproj-url",
+        "-m --model -a --alias --models-* -mu --model-url -dr --docker-repo -hf* --hf-* --spec-draft-hf \
+         -mmu --mmproj-url --fim-* --gpt-oss-* --vision-gemma-* --embd-gemma-*",
         "set model",
     ),
     ("--chat-template --chat-template-file --no-jinja", "set chatTemplate"),
