@@ -1,0 +1,178 @@
+# Generated from crds/src by: AEDILE_REGENERATE=1 cargo test -p aedile-crds
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: agents.aedile.dev
+spec:
+  group: aedile.dev
+  names:
+    categories:
+    - aedile
+    kind: Agent
+    plural: agents
+    shortNames:
+    - aeagent
+    singular: agent
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns: null
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A mission with the tools, folders and budget to carry it out. An Agent costs no pod.
+        properties:
+          spec:
+            description: What the agent is for and what it may use. It can narrow what policy allows, never widen it.
+            properties:
+              budget:
+                description: The most that one run may spend. The policy's limits apply too.
+                properties:
+                  steps:
+                    description: The most model calls.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 1.0
+                    type: integer
+                  toolCalls:
+                    description: The most tool calls.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  wallClock:
+                    description: The most working time, such as 90s, 10m or 2h. Time spent waiting does not count.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
+                    type: string
+                type: object
+              consents:
+                description: The families of tools that run without asking a person.
+                items:
+                  description: A family of tools.
+                  enum:
+                  - write
+                  type: string
+                maxItems: 8
+                type: array
+              description:
+                description: What the agent does, for people. It is not sent to a model.
+                maxLength: 1024
+                type: string
+              folders:
+                description: The policy's folders that the agent may use. Relative paths start in the first.
+                items:
+                  description: An agent's access to one of the policy's folders.
+                  properties:
+                    name:
+                      description: The folder's name in the policy. Tools see it as /NAME.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    subPath:
+                      description: Grant only this part of the folder.
+                      type: string
+                    write:
+                      description: Whether the agent may write there. The policy must mark the folder writable.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              mission:
+                description: The system prompt. It is classified like any other material.
+                maxLength: 262144
+                minLength: 1
+                type: string
+              model:
+                description: Which substrates the agent uses, and how they sample.
+                properties:
+                  maxTokens:
+                    description: The most tokens in one reply.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 1.0
+                    type: integer
+                  substrates:
+                    description: Use only these Substrates, of those that the policy allows. Omitted, any of those.
+                    items:
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                  temperature:
+                    description: The sampling temperature, from 0 to 2. Omitted, the substrate's own.
+                    format: double
+                    maximum: 2.0
+                    minimum: 0.0
+                    type: number
+                type: object
+              tools:
+                description: The tools offered to the model, by name or by a pattern with `*`.
+                items:
+                  type: string
+                maxItems: 256
+                type: array
+            required:
+            - mission
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The status of a Substrate, Policy or Agent.
+            properties:
+              conditions:
+                description: Ready is always present. Reconciling and Stalled are present only while they are true.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people. It never holds a run's material.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word that programs can rely on.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes; -1 until the operator has seen the object.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Agent
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

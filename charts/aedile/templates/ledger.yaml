@@ -1,0 +1,69 @@
+{{- $storage := .Values.ledger.storage -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: aedile-ledger
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "aedile.selector" "ledger" | nindent 4 }}
+  ports:
+    - {name: api, port: 8443, targetPort: api}
+---
+# Its claim is not part of the release, so the log survives an uninstall.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: aedile-ledger
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+spec:
+  replicas: 1
+  serviceName: aedile-ledger
+  # Otherwise a pod that never became ready, as with a wrong image, blocks the upgrade that fixes it.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {{- include "aedile.selector" "ledger" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "aedile.selector" "ledger" | nindent 8 }}
+    spec:
+      {{- include "aedile.pod" (list . "ledger") | nindent 6 }}
+      containers:
+        - name: ledger
+          args:
+            - ledger
+            - serve
+            - --data=/var/lib/aedile
+            - --keys=/var/run/aedile/keys
+            - --namespace={{ .Release.Namespace }}
+          ports:
+            - {name: api, containerPort: 8443}
+            - {name: metrics, containerPort: 9090}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/aedile}
+            - {name: keys, mountPath: /var/run/aedile/keys, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+          {{- include "aedile.container" (list . "ledger") | nindent 10 }}
+      volumes:
+        # The operator makes this Secret when it first starts.
+        - name: keys
+          secret: {secretName: aedile-keys, defaultMode: 0440}
+        - name: tmp
+          emptyDir: {}
+  {{- if $storage.existingClaim }}
+        - name: data
+          persistentVolumeClaim: {claimName: {{ $storage.existingClaim | quote }}}
+  {{- else }}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $storage.className }}
+        storageClassName: {{ . | quote }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ $storage.size | quote }}}
+  {{- end }}

@@ -1,0 +1,67 @@
+# Bind these three to people with a RoleBinding in each team's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: aedile-author
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [aedile.dev]
+    resources: [agents, runs]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [aedile.dev]
+    resources: [runs/log]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: aedile-runner
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [aedile.dev]
+    resources: [agents]
+    verbs: [get, list, watch]
+  - apiGroups: [aedile.dev]
+    resources: [runs]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [aedile.dev]
+    resources: [runs/log]
+    verbs: [get]
+---
+# Decisions, exports and proofs, but not what runs read and said, which is `runs/log`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: aedile-auditor
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [aedile.dev]
+    resources: [substrates, policies, agents, runs]
+    verbs: [get, list, watch]
+---
+# Lets the CLI reach the ledger, which then authenticates and authorises every call itself.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: aedile-client
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aedile-trust]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    resourceNames: [aedile-ledger-0]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: aedile-client
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: aedile-client}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
