@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every linter, the quick ones first.
-# shellcheck source=e2e/lib.sh
+# shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
 
 make_linters() { conda_install "$PWD" shellcheck=0.11 "$HELM_PACKAGE"; }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # with-cluster.sh cargo test ...: run test binaries inside a new cluster that has the chart
 # installed, then end it. If AEDILE_CLUSTER names a cluster, that one is used, and kept.
-# shellcheck source=e2e/lib.sh
+# shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
 
 if [[ -z ${AEDILE_CLUSTER:-} ]]; then

@@ -6,7 +6,7 @@
 #   |- 10.200.0.1       etcd, apiserver, controller-manager, scheduler, CoreDNS
 #   `- 10.200.0.(10+N)  node-N, in nested namespaces: containerd, kubelet,
 #                       kube-proxy, and pods in 10.244.N.0/24
-# shellcheck source=e2e/lib.sh
+# shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/../lib.sh"
 
 TOOLS=$CACHE/kubernetes
@@ -35,7 +35,7 @@ usage: [AEDILE_CLUSTER=NAME] cluster.sh COMMAND
   down                            end it, with whatever \`exec\` left running
   exec CMD...                     run CMD where kubectl, helm, pods and Services can be reached
   node-exec NODE CMD...           run CMD on a node
-  load-image ARCHIVE              import an OCI archive on every node
+  load-image ARCHIVE              import an image archive on every node
   fill-claim NAMESPACE NAME DIR   reserve a copy of DIR, on node-1, for the claim NAME
 END
   exit 2

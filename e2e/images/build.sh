@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # build.sh aedile|llama-server NAME ARCHIVE: build that image without a registry, and write it
-# to an OCI archive under NAME. The aedile image packages the binary that cargo last built.
-# shellcheck source=e2e/lib.sh
+# to an archive under NAME. The aedile image packages the binary that cargo last built.
+# shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/../lib.sh"
 
 STORE=$CACHE/images
@@ -15,14 +15,13 @@ make_debian() {
   mmdebstrap --quiet --variant=apt --dpkgopt='path-exclude=/usr/share/'{doc,locale,man}'/*' \
     bookworm root.tar "$(debian_mirror)"
   container=$(in_store from scratch)
-  in_store add --quiet "$container" root.tar /
-  in_store commit --quiet --rm "$container" localhost/debian
+  in_store add --quiet "$container" root.tar / >/dev/null
+  in_store commit --quiet --rm "$container" localhost/debian >/dev/null
   rm root.tar
 }
 
 build_aedile() {
   [[ -x $BINARY ]] || die "$BINARY is not built; run make build"
-  cached images make_debian
   cp "$BINARY" "$context/aedile"
   build --layers --file "$ROOT/images/Containerfile" --build-arg BASE=localhost/debian \
     --build-context "binary=$context" --tag localhost/aedile "$context"
@@ -43,10 +42,15 @@ build_llama_server() {
 (($# == 3)) || die "usage: build.sh aedile|llama-server NAME ARCHIVE"
 context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT
+# The store has one tag for each image, so one build at a time.
+exec 9<"$CACHE"
+flock 9
+cached images make_debian
 case $1 in
   aedile) build_aedile ;;
-  llama-server) cached images make_debian; build_llama_server ;;
+  llama-server) build_llama_server ;;
   *) die "there is no image '$1'" ;;
 esac
-in_store push --quiet --disable-compression "localhost/$1" "oci-archive:$3:$2"
+# Docker's format, because buildah compresses an OCI archive, which takes longer than all the rest.
+in_store push --quiet "localhost/$1" "docker-archive:$3:$2"
 in_store rmi --prune >/dev/null

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Puts llama-server in $LLAMA/bin and the demo's model at $DEMO_MODEL.
 # With the argument `server`, llama-server alone.
-# shellcheck source=e2e/lib.sh
+# shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/../lib.sh"
 
 HERE=$ROOT/e2e/model

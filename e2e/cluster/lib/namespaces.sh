@@ -13,7 +13,7 @@ stopped() { ! running; }
 # The user's own kubeconfig, and the caches beside it, are never read or written.
 act_as_admin() {
   export KUBECONFIG=$PKI/admin.conf KUBECACHEDIR=$STATE/kubecache
-  export HELM_{CACHE,CONFIG,DATA}_HOME=$STATE/helm
+  export HELM_{CACHE,CONFIG,DATA}_HOME="$STATE/helm"
   unset HELM_KUBE{APISERVER,CONTEXT,TOKEN}
 }
 
