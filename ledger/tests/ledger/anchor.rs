@@ -1,0 +1,103 @@
+//! A database that was rolled back, replaced or forked.
+
+use std::fs;
+use std::time::Duration;
+
+use aedile_ledger::anchor::{Anchor, Checkpoints, FileAnchor};
+use aedile_ledger::verify::{Problem, verify};
+use aedile_ledger::{Error, UserApi};
+
+use crate::fixture::{ORG, World};
+use crate::samples::{resources, submission};
+
+fn anchor_of(world: &World) -> FileAnchor {
+    FileAnchor::new(world.folder.path().join("checkpoints.json"))
+}
+
+/// A closed ledger whose anchor is at 3 entries, and whose database is back at 1.
+async fn rolled_back() -> World {
+    let world = World::new().await;
+    world.ledger.close().await.unwrap();
+    let backup = fs::read(world.database()).unwrap();
+    let world = world.twin().await;
+    world.submit().await;
+    world.submit().await;
+    world.ledger.close().await.unwrap();
+    fs::write(world.database(), backup).unwrap();
+    world
+}
+
+#[tokio::test]
+async fn commits_are_anchored_while_the_ledger_runs() {
+    let world = World::new().await;
+    world.submit().await;
+    let latest = world.ledger.checkpoint(ORG).await.unwrap();
+    let anchored = async {
+        while anchor_of(&world).load().await.unwrap().get(ORG) != Some(&latest) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), anchored).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_anchor_only_advances_whoever_writes_last() {
+    let world = World::new().await;
+    let mut checkpoints = Vec::new();
+    for _ in 0..12 {
+        world.submit().await;
+        checkpoints.push(Checkpoints::from([(ORG.into(), world.ledger.checkpoint(ORG).await.unwrap())]));
+    }
+    let anchor = FileAnchor::new(world.folder.path().join("raced.json"));
+    futures::future::try_join_all(checkpoints.iter().rev().map(|newer| anchor.advance(newer.clone())))
+        .await
+        .unwrap();
+    assert_eq!(anchor.load().await.unwrap(), checkpoints[11]);
+}
+
+#[tokio::test]
+async fn a_rolled_back_log_fails_verify_and_takes_no_entry_while_others_go_on() {
+    let world = rolled_back().await.twin().await;
+
+    let fault = world.verify().await.unwrap_err();
+    assert_eq!((fault.position, fault.problem), (Some(1), Problem::Cut { size: 3 }));
+    assert_eq!(world.ledger.submit(submission(ORG)).await.unwrap_err(), Error::Diverged(ORG.into()));
+    assert_eq!(world.publish(&resources(&[ORG, "sales"])).await.diverged, [ORG]);
+    world.ledger.submit(submission("sales")).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_deleted_database_is_noticed() {
+    let world = rolled_back().await;
+    fs::remove_file(world.database()).unwrap();
+    let world = world.twin().await;
+
+    assert!(world.ledger.organisations().await.unwrap()[0].diverged);
+    assert_eq!(world.verify().await.unwrap_err().problem, Problem::Cut { size: 3 });
+}
+
+#[tokio::test]
+async fn a_fork_is_caught_by_the_anchor_or_by_a_checkpoint_that_was_kept() {
+    let world = rolled_back().await;
+    let path = world.folder.path().join("checkpoints.json");
+    let (kept, true_anchor) = (anchor_of(&world).load().await.unwrap().remove(ORG), fs::read(&path).unwrap());
+    fs::remove_file(&path).unwrap();
+    let world = world.twin().await;
+    let since_kept = async || {
+        let export = world.ledger.export(ORG).await.unwrap();
+        verify(export, &world.key.verifier_key(), kept.as_ref()).await.unwrap().unwrap_err().problem
+    };
+
+    assert_eq!(since_kept().await, Problem::Cut { size: 3 });
+    for _ in 0..5 {
+        world.submit().await;
+    }
+    assert_eq!(since_kept().await, Problem::Forked { size: 3 });
+
+    world.ledger.close().await.unwrap();
+    fs::write(&path, true_anchor).unwrap();
+    let world = world.twin().await;
+    assert_eq!(world.verify().await.unwrap_err().problem, Problem::Forked { size: 3 });
+    assert_eq!(world.ledger.checkpoint(ORG).await.ok(), kept);
+    assert_eq!(world.ledger.submit(submission(ORG)).await.unwrap_err(), Error::Diverged(ORG.into()));
+}

@@ -1,0 +1,82 @@
+//! Our formats against other people's implementations, and against a log from the first release.
+
+use aedile_crds::Class::Public;
+use aedile_ledger::verify::Verifier;
+use aedile_ledger::{Checkpoint, Digest, MAX_BATCH_ENTRIES, UserApi};
+use signed_note::{Note, StandardVerifier, VerifierList};
+use tlog_tiles::{Hash, check_record, check_tree, record_hash};
+
+use crate::fixture::{ORG, World};
+use crate::samples::{self, result};
+
+/// Checks the note's signature and reads it, with none of our code.
+fn open_note(key: &str, checkpoint: &Checkpoint) -> tlog_tiles::Checkpoint {
+    let note = Note::from_bytes(checkpoint.to_string().as_bytes()).unwrap();
+    let (verified, _) =
+        note.verify(&VerifierList::new(vec![Box::new(StandardVerifier::new(key).unwrap())])).unwrap();
+    assert_eq!(verified.len(), 1);
+    tlog_tiles::Checkpoint::from_bytes(note.text()).unwrap()
+}
+
+fn hashes(proof: Vec<Digest>) -> Vec<Hash> {
+    proof.into_iter().map(|digest| Hash(digest.0)).collect()
+}
+
+#[tokio::test]
+async fn independent_implementations_accept_our_checkpoints_and_proofs() {
+    let world = World::new().await;
+    let (node, key) = (world.node().await, world.ledger.verifier_key().await.unwrap().to_string());
+    let mut trees = vec![open_note(&key, &world.ledger.checkpoint(ORG).await.unwrap())];
+    let mut claim = world.start(&node).await;
+    for entries in [1, 1, 10, 1, 15, 1, 1, 31, 37, 27, 171] {
+        node.append(&mut claim, vec![result(Public); entries]).await.unwrap();
+        trees.push(open_note(&key, &world.ledger.checkpoint(ORG).await.unwrap()));
+    }
+    let export = world.export().await;
+    let bodies: Vec<_> =
+        export.lines().filter_map(|line| line.split_once(r#","entry":"#)?.1.strip_suffix('}')).collect();
+
+    for (index, new) in trees.iter().enumerate() {
+        for old in &trees[..=index] {
+            let proof = hashes(world.ledger.consistency_proof(ORG, old.size(), new.size()).await.unwrap());
+            check_tree(&proof, new.size(), *new.hash(), old.size(), *old.hash()).unwrap();
+
+            let position = old.size() - 1;
+            let proof = hashes(world.ledger.inclusion_proof(ORG, position, new.size()).await.unwrap());
+            let leaf = record_hash(bodies[position as usize].as_bytes());
+            check_record(&proof, new.size(), *new.hash(), position, leaf).unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_checkpoint_survives_a_shell_and_a_witness_but_not_an_edit() {
+    let world = World::new().await;
+    let (checkpoint, key) = (world.ledger.checkpoint(ORG).await.unwrap(), world.key.verifier_key());
+    let note = checkpoint.to_string();
+
+    assert_eq!(note.trim_end().parse(), Ok(checkpoint));
+    assert_eq!(format!("{key}\n").parse(), Ok(key.clone()));
+    assert!(format!("{note}\u{2014} witness AAAAAAAA\n").parse::<Checkpoint>().unwrap().is_signed_by(&key));
+    assert!(!note.replacen("\n1\n", "\n2\n", 1).parse::<Checkpoint>().unwrap().is_signed_by(&key));
+}
+
+#[tokio::test]
+async fn the_ledger_splits_its_own_entries_into_batches_that_verify() {
+    let world = World::new().await;
+    let names: Vec<_> = (0..=MAX_BATCH_ENTRIES).map(|number| format!("team-{number}")).collect();
+    let mut resources = samples::resources(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    let in_one_org = |name| (name, [(aedile_crds::ORG_LABEL.into(), ORG.into())].into());
+    resources.namespaces = names.into_iter().map(in_one_org).collect();
+    world.publish(&resources).await;
+
+    assert_eq!(world.verify().await.unwrap().counts.policies, 3 + MAX_BATCH_ENTRIES as u64);
+}
+
+/// Never write these files again: a release that cannot verify them has broken every stored log.
+#[test]
+fn an_export_of_format_version_1_still_verifies() {
+    let mut verifier = Verifier::new(include_str!("../fixtures/v1/verifier-key").parse().unwrap(), None);
+    verifier.feed(include_bytes!("../fixtures/v1/export.jsonl")).unwrap();
+    assert_eq!(verifier.finish().unwrap().counts.runs, 1);
+}
