@@ -1,0 +1,195 @@
+//! Fetches a large file: resumed, checked, and renamed into place only when whole.
+
+use std::{
+    fs::TryLockError,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{
+    Response, StatusCode,
+    header::{CONTENT_RANGE, ETAG, IF_RANGE, RANGE},
+};
+use sha2::{Digest, Sha256};
+use tokio::{fs, io::AsyncWriteExt};
+use url::Url;
+
+use super::PrepareError;
+use crate::{Failure, FailureKind, Network, Reason, http};
+
+const RETRIES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5);
+const LOCK_POLL: Duration = Duration::from_millis(200);
+const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+struct Download<'a> {
+    client: reqwest::Client,
+    url: &'a Url,
+    sha256: Option<&'a str>,
+    partial: PathBuf,
+    /// Holds the ETag of what `partial` is a part of.
+    version: PathBuf,
+}
+
+pub(super) async fn download(
+    url: &Url,
+    sha256: Option<&str>,
+    to: &Path,
+    network: &Network,
+) -> Result<(), PrepareError> {
+    let lock_path = to.with_added_extension("lock");
+    let _lock = lock(&lock_path).await.map_err(PrepareError::at(&lock_path))?;
+    if to.is_file() {
+        return Ok(());
+    }
+    let client =
+        network.download_client().map_err(|failure| PrepareError::Download(failure.at(url, None)))?;
+    let (partial, version) = (to.with_added_extension("partial"), to.with_added_extension("etag"));
+    let download = Download { client, url, sha256, partial, version };
+
+    let is_passing = |error: &PrepareError| {
+        matches!(error, PrepareError::Download(failure) if matches!(failure.reason,
+            Some(Reason::Unreachable | Reason::Timeout | Reason::Overloaded | Reason::ServerError)))
+    };
+    (|| download.attempt()).retry(RETRIES).when(is_passing).await?;
+    fs::rename(&download.partial, to).await.map_err(PrepareError::at(to))?;
+    fs::remove_file(&download.version).await.map_err(PrepareError::at(&download.version))
+}
+
+/// Pods that share a claim, and commands that share a folder, take turns.
+async fn lock(path: &Path) -> io::Result<std::fs::File> {
+    fs::create_dir_all(path.parent().unwrap_or(Path::new("."))).await?;
+    let file = std::fs::File::create(path)?;
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+            locked => return Ok(locked.map(|()| file)?),
+        }
+    }
+}
+
+impl Download<'_> {
+    async fn attempt(&self) -> Result<(), PrepareError> {
+        if let Some(response) = self.request_rest().await? {
+            self.store(response).await?;
+            if self.verify().await.is_ok() {
+                return Ok(());
+            }
+        }
+        // There was nothing to resume, or what had been kept was bad.
+        let response = self.client.get(self.url.clone()).send().await.map_err(|error| self.broke(error))?;
+        self.store(response).await?;
+        self.verify().await
+    }
+
+    /// Without a digest or an ETag, the parts of two different files could be joined unnoticed.
+    async fn request_rest(&self) -> Result<Option<Response>, PrepareError> {
+        let kept = fs::metadata(&self.partial).await.map_or(0, |metadata| metadata.len());
+        let version = fs::read_to_string(&self.version).await.unwrap_or_default();
+        let request = self.client.get(self.url.clone()).header(RANGE, format!("bytes={kept}-"));
+        let request = match self.sha256 {
+            _ if kept == 0 => return Ok(None),
+            Some(_) => request,
+            None if version.starts_with('"') => request.header(IF_RANGE, &version),
+            None => return Ok(None),
+        };
+        let response = request.send().await.map_err(|error| self.broke(error))?;
+        let usable = match response.status() {
+            StatusCode::RANGE_NOT_SATISFIABLE => false,
+            // Not every server heeds If-Range.
+            StatusCode::PARTIAL_CONTENT => {
+                range(&response).is_some_and(|(start, _)| start == kept)
+                    && (self.sha256.is_some() || etag(&response) == version)
+            }
+            _ => true,
+        };
+        Ok(usable.then_some(response))
+    }
+
+    async fn store(&self, mut response: Response) -> Result<(), PrepareError> {
+        let (mut size, total) = match (response.status(), range(&response)) {
+            (StatusCode::PARTIAL_CONTENT, Some((start, total))) => (start, Some(total)),
+            (StatusCode::OK, _) => (0, response.content_length()),
+            _ => return Err(self.failed(http::refusal(response).await)),
+        };
+        if total.is_none() && self.sha256.is_none() {
+            let text = "the server states no size, so a cut download would go unseen; set model.sha256";
+            return Err(self.failed(Failure::new(FailureKind::Rejected, text)));
+        }
+
+        let on_disk = PrepareError::at(&self.partial);
+        let mut file =
+            fs::File::options().create(true).append(true).open(&self.partial).await.map_err(&on_disk)?;
+        file.set_len(size).await.map_err(&on_disk)?;
+        fs::write(&self.version, etag(&response)).await.map_err(PrepareError::at(&self.version))?;
+        let mut report_at = Instant::now();
+        let ending = loop {
+            if Instant::now() >= report_at {
+                tracing::info!(bytes = size, total, "downloading weights");
+                report_at += PROGRESS_EVERY;
+            }
+            match response.chunk().await {
+                Ok(Some(chunk)) => {
+                    file.write_all(&chunk).await.map_err(&on_disk)?;
+                    size += chunk.len() as u64;
+                }
+                ending => break ending,
+            }
+        };
+        file.flush().await.map_err(&on_disk)?;
+        ending.map_err(|error| self.broke(error))?;
+        if let Some(total) = total.filter(|total| *total != size) {
+            return Err(
+                self.failed(Failure::because(Reason::Unreachable, format!("{size} of {total} bytes came")))
+            );
+        }
+        file.sync_all().await.map_err(&on_disk)
+    }
+
+    /// Removes a file that fails.
+    async fn verify(&self) -> Result<(), PrepareError> {
+        let Some(expected) = self.sha256 else { return Ok(()) };
+        let path = self.partial.clone();
+        let found = tokio::task::spawn_blocking(move || digest(&path))
+            .await
+            .unwrap_or_else(|error| Err(error.into()));
+        let found = found.map_err(PrepareError::at(&self.partial))?;
+        if found == expected {
+            return Ok(());
+        }
+        fs::remove_file(&self.partial).await.map_err(PrepareError::at(&self.partial))?;
+        Err(PrepareError::Digest { expected: expected.to_owned(), found })
+    }
+
+    fn broke(&self, error: reqwest::Error) -> PrepareError {
+        self.failed(http::transport(error))
+    }
+
+    fn failed(&self, failure: Failure) -> PrepareError {
+        PrepareError::Download(failure.at(self.url, None))
+    }
+}
+
+fn etag(response: &Response) -> &str {
+    response.headers().get(ETAG).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// The first byte and the whole size, from `bytes FIRST-LAST/SIZE`.
+fn range(response: &Response) -> Option<(u64, u64)> {
+    let (span, size) =
+        response.headers().get(CONTENT_RANGE)?.to_str().ok()?.strip_prefix("bytes ")?.split_once('/')?;
+    Some((span.split_once('-')?.0.parse().ok()?, size.parse().ok()?))
+}
+
+fn digest(path: &Path) -> io::Result<String> {
+    let mut file = std::fs::File::open(path)?;
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 20]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            read => hasher.update(&buffer[..read]),
+        }
+    }
+}

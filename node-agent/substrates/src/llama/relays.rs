@@ -1,0 +1,124 @@
+//! A managed substrate as other pods reach it: through the node-agents of its pool.
+
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use aedile_engine::ModelRequest;
+use futures::future::join_all;
+use url::Url;
+
+use crate::{
+    Failure, Network, Reason, http, lock,
+    server::{Answer, OnText, Server},
+};
+
+/// Where a model pool's relays are, and how to know them.
+pub struct Endpoints {
+    /// An address keeps the configuration that it first came with, and so its connections.
+    pub tls: rustls::ClientConfig,
+    /// The DNS name to verify, whichever address is dialled.
+    pub server_name: String,
+    pub addresses: Vec<SocketAddr>,
+}
+
+pub(crate) struct Relays {
+    name: String,
+    network: Arc<Network>,
+    relays: Mutex<BTreeMap<SocketAddr, Arc<Relay>>>,
+    turn: AtomicUsize,
+}
+
+struct Relay {
+    server: Result<Server, Failure>,
+    ready: AtomicBool,
+    in_flight: AtomicUsize,
+}
+
+/// One call's place in a relay's count.
+struct Booking(Arc<Relay>);
+
+impl Drop for Booking {
+    fn drop(&mut self) {
+        self.0.in_flight.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Relays {
+    pub fn new(name: &str, network: Arc<Network>) -> Self {
+        Self { name: name.to_owned(), network, relays: Mutex::default(), turn: AtomicUsize::new(0) }
+    }
+
+    /// Returns whether the addresses differ from before.
+    pub fn set(&self, endpoints: &Endpoints) -> bool {
+        let mut relays = lock(&self.relays);
+        let keep_or_add = |address: &SocketAddr| {
+            (*address, relays.get(address).cloned().unwrap_or_else(|| self.relay(endpoints, *address)))
+        };
+        let current: BTreeMap<_, _> = endpoints.addresses.iter().map(keep_or_add).collect();
+        let changed = !current.keys().eq(relays.keys());
+        *relays = current;
+        changed
+    }
+
+    fn relay(&self, endpoints: &Endpoints, address: SocketAddr) -> Arc<Relay> {
+        let name = endpoints.server_name.clone();
+        let base: Result<Url, _> = http::parse_url(&format!("https://{name}:{}", address.port()));
+        let client = http::Client::to_peer(
+            self.network.clone(),
+            http::Peer { tls: endpoints.tls.clone(), name, address },
+        );
+        let server = base.map(|base| Server::managed(base, &self.name, None, client));
+        Arc::new(Relay { server, ready: AtomicBool::new(false), in_flight: AtomicUsize::new(0) })
+    }
+
+    /// Passes if any relay does. Otherwise a model that is loading is the news, ahead of one that is down.
+    pub async fn probe(&self) -> Result<(), Failure> {
+        let relays: Vec<_> = lock(&self.relays).values().cloned().collect();
+        let outcomes = join_all(relays.iter().map(|relay| relay.probe())).await;
+        let rank =
+            |outcome: &Result<(), Failure>| outcome.as_ref().err().map(|f| f.reason != Some(Reason::Loading));
+        outcomes.into_iter().min_by_key(rank).unwrap_or_else(|| Err(no_endpoints()))
+    }
+
+    pub async fn complete(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {
+        let booking = self.book().ok_or_else(no_endpoints)?;
+        let outcome = booking.0.server()?.complete(request, on_text).await;
+        if outcome.as_ref().is_err_and(|failure| failure.reason.is_some()) {
+            booking.0.ready.store(false, Relaxed);
+        }
+        outcome
+    }
+
+    /// The ready relay with the fewest calls in flight; those that tie take turns.
+    fn book(&self) -> Option<Booking> {
+        let relays = lock(&self.relays);
+        let first = self.turn.fetch_add(1, Relaxed).checked_rem(relays.len())?;
+        let in_turn = relays.values().cycle().skip(first).take(relays.len());
+        let relay =
+            in_turn.min_by_key(|relay| (!relay.ready.load(Relaxed), relay.in_flight.load(Relaxed)))?;
+        relay.in_flight.fetch_add(1, Relaxed);
+        Some(Booking(relay.clone()))
+    }
+}
+
+impl Relay {
+    fn server(&self) -> Result<&Server, Failure> {
+        self.server.as_ref().map_err(Failure::clone)
+    }
+
+    async fn probe(&self) -> Result<(), Failure> {
+        let outcome = self.server()?.probe().await;
+        self.ready.store(outcome.is_ok(), Relaxed);
+        outcome
+    }
+}
+
+fn no_endpoints() -> Failure {
+    Failure::because(Reason::NoEndpoints, Reason::NoEndpoints.to_string())
+}

@@ -1,0 +1,166 @@
+//! One substrate: the route to it, and what probes and calls have shown of its health.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use aedile_crds::SubstrateSpec;
+use aedile_engine::{Completion, ModelRequest};
+use tokio::sync::{Notify, Semaphore, watch};
+
+use crate::{
+    Failure, Health, State,
+    health::Breaker,
+    llama::{Child, Relays},
+    lock,
+    server::{Answer, OnText, Server},
+};
+
+const PROBE_WHILE_READY: Duration = Duration::from_secs(10);
+const PROBE_OTHERWISE: Duration = Duration::from_secs(2);
+
+pub(crate) enum Route {
+    Remote(Box<Server>),
+    Child(Child),
+    Relays(Arc<Relays>),
+    Unusable(Failure),
+}
+
+pub struct Substrate {
+    name: String,
+    spec: SubstrateSpec,
+    pub(crate) route: Route,
+    slots: Option<Semaphore>,
+    tracked: Mutex<Tracked>,
+    /// Held during a probe, so that those who ask at once share it.
+    probing: tokio::sync::Mutex<()>,
+    probe_now: Notify,
+    changes: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct Tracked {
+    breaker: Breaker,
+    announced: Option<State>,
+}
+
+impl Substrate {
+    pub(crate) fn new(name: &str, spec: &SubstrateSpec, route: Route, changes: watch::Sender<()>) -> Self {
+        Self {
+            name: name.to_owned(),
+            spec: spec.clone(),
+            route,
+            slots: spec.max_concurrent.map(|slots| Semaphore::new(slots as usize)),
+            tracked: Mutex::default(),
+            probing: tokio::sync::Mutex::default(),
+            probe_now: Notify::new(),
+            changes,
+        }
+    }
+
+    /// One attempt. `on_text` gets the answer as it arrives, so it may have had some before a failure.
+    pub async fn complete(
+        &self,
+        request: &ModelRequest,
+        on_text: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<Completion, Failure> {
+        let _slot = match &self.slots {
+            Some(slots) => slots.acquire().await.ok(),
+            None => None,
+        };
+        let outcome = self.send(request, on_text).await;
+        self.track(|breaker, now| match &outcome {
+            Ok(answer) => breaker.succeeded(now, answer.latency),
+            Err(failure) => breaker.failed(now, failure),
+        });
+        outcome.map(|answer| answer.completion)
+    }
+
+    async fn send(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {
+        match &self.route {
+            Route::Remote(server) => server.complete(request, on_text).await,
+            Route::Child(child) => child.server().await?.complete(request, on_text).await,
+            Route::Relays(relays) => relays.complete(request, on_text).await,
+            Route::Unusable(failure) => Err(failure.clone()),
+        }
+    }
+
+    /// Whether `spec` differs from this one's only in what placement reads.
+    pub(crate) fn serves(&self, spec: &SubstrateSpec) -> bool {
+        let this = &self.spec;
+        this.backend() == spec.backend()
+            && this.max_concurrent == spec.max_concurrent
+            && (spec.llama_server.is_none() || this.context_window == spec.context_window)
+    }
+
+    pub(crate) fn last_known(&self) -> Option<Health> {
+        lock(&self.tracked).breaker.health(Instant::now())
+    }
+
+    pub(crate) async fn health(&self) -> Option<Health> {
+        if let Route::Child(child) = &self.route {
+            let outcome = child.server().await.map(drop);
+            self.track(|breaker, now| breaker.probed(now, Duration::ZERO, outcome));
+        } else if self.wants_probe() {
+            let _turn = self.probing.lock().await;
+            if self.wants_probe() {
+                self.probe().await;
+            }
+        }
+        self.last_known()
+    }
+
+    /// Probes for ever.
+    pub(crate) async fn monitor(self: Arc<Self>) {
+        loop {
+            let turn = self.probing.lock().await;
+            self.probe().await;
+            drop(turn);
+            let ready = self.last_known().is_some_and(|health| health.state == State::Ready);
+            let interval = if ready { PROBE_WHILE_READY } else { PROBE_OTHERWISE };
+            let _ = tokio::time::timeout(interval, self.probe_now.notified()).await;
+        }
+    }
+
+    /// What was known no longer holds.
+    pub(crate) fn probe_again(&self) {
+        self.track(Breaker::distrust);
+        self.probe_now.notify_one();
+    }
+
+    fn wants_probe(&self) -> bool {
+        lock(&self.tracked).breaker.wants_probe(Instant::now())
+    }
+
+    async fn probe(&self) {
+        let asked = Instant::now();
+        let outcome = match &self.route {
+            Route::Remote(server) => server.probe().await,
+            Route::Relays(relays) => relays.probe().await,
+            Route::Unusable(failure) => Err(failure.clone()),
+            Route::Child(child) => match child.last_known() {
+                Some(outcome) => outcome,
+                None => return,
+            },
+        };
+        self.track(|breaker, now| breaker.probed(now, now - asked, outcome));
+    }
+
+    fn track(&self, learn: impl FnOnce(&mut Breaker, Instant)) {
+        let mut tracked = lock(&self.tracked);
+        let now = Instant::now();
+        learn(&mut tracked.breaker, now);
+        let state = tracked.breaker.health(now).map(|health| health.state);
+        let before = std::mem::replace(&mut tracked.announced, state);
+        drop(tracked);
+        if let Some(state) = state.filter(|_| state != before) {
+            tracing::info!(substrate = self.name, ?state, "health changed");
+            self.changes.send_replace(());
+            if before == Some(State::Ready) {
+                // Ends the long interval, so that recovery is seen soon.
+                self.probe_now.notify_one();
+            }
+        }
+    }
+}

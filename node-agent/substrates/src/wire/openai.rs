@@ -1,0 +1,101 @@
+//! OpenAI's chat completions, as the many servers that imitate it really speak it.
+
+use aedile_engine::{Message, ModelRequest, ToolSpec, Usage};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Reply, Stop, calls::Piece, ids::CallIds, items, text};
+use crate::Failure;
+
+const MAX_ID_BYTES: usize = 40;
+
+pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
+    let mut ids = CallIds::new(|id| id.len() <= MAX_ID_BYTES);
+    let system = (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
+    let messages =
+        system.into_iter().chain(request.messages.iter().map(|message| encode_message(message, &mut ids)));
+
+    let mut body = json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
+    body["messages"] = messages.collect();
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(encode_tool).collect();
+    }
+    if let Some(temperature) = request.temperature {
+        body["temperature"] = temperature.into();
+    }
+    if let Some(limit) = request.max_tokens {
+        body[limit_field(base)] = limit.into();
+    }
+    body
+}
+
+/// OpenAI's reasoning models refuse the older name, and other servers ignore or refuse the newer.
+fn limit_field(base: &Url) -> &'static str {
+    let openai_hosts = [".openai.com", ".openai.azure.com", ".cognitiveservices.azure.com"];
+    let is_openai =
+        base.domain().is_some_and(|host| openai_hosts.iter().any(|suffix| host.ends_with(suffix)));
+    if is_openai { "max_completion_tokens" } else { "max_tokens" }
+}
+
+fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> Value {
+    match message {
+        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Assistant { text, tool_calls } => {
+            let mut message = json!({"role": "assistant", "content": text});
+            if !tool_calls.is_empty() {
+                let calls = tool_calls.iter().map(|call| {
+                    let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+                    json!({"id": ids.for_call(&call.id), "type": "function", "function": function})
+                });
+                message["tool_calls"] = calls.collect();
+            }
+            message
+        }
+        Message::Tool { call_id, result } => {
+            json!({"role": "tool", "tool_call_id": ids.for_result(call_id), "content": result.text})
+        }
+    }
+}
+
+fn encode_tool(tool: &ToolSpec) -> Value {
+    let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
+    json!({"type": "function", "function": function})
+}
+
+pub(super) fn decode(chunk: &Value, reply: &mut Reply) -> Result<(), Failure> {
+    let usage = &chunk["usage"];
+    if let (Some(input), Some(output)) =
+        (usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64())
+    {
+        reply.usage = Some(Usage { input, output });
+    }
+
+    let choice = &chunk["choices"][0];
+    // A server that does not stream sends one `message`.
+    let delta = choice.get("delta").unwrap_or(&choice["message"]);
+    reply.text.push_str(text(&delta["content"]));
+    reply.text.extend(items(&delta["content"]).iter().map(|part| text(&part["text"])));
+    reply.text.push_str(text(&delta["refusal"]));
+    for call in items(&delta["tool_calls"]) {
+        let function = &call["function"];
+        let arguments = &function["arguments"];
+        let inline = (!arguments.is_string() && !arguments.is_null()).then(|| arguments.to_string());
+        reply.calls.add(Piece {
+            index: call["index"].as_u64(),
+            id: text(&call["id"]),
+            name: text(&function["name"]),
+            arguments: inline.as_deref().unwrap_or(text(arguments)),
+        })?;
+    }
+
+    let stop = match text(&choice["finish_reason"]) {
+        "" => return Ok(()),
+        "length" | "model_length" => Stop::TokenLimit,
+        "content_filter" => Stop::Filtered,
+        "error" | "abort" => return Err(crate::http::reported(&"the server gave up the reply".into())),
+        _ => Stop::Finished,
+    };
+    // A later "stop" must not hide that the reply was cut.
+    reply.stop = reply.stop.filter(|earlier| *earlier != Stop::Finished).or(Some(stop));
+    Ok(())
+}
