@@ -6,17 +6,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use ed25519_dalek::{
-    SigningKey, VerifyingKey,
-    pkcs8::{DecodePrivateKey, EncodePrivateKey, spki::der::pem::LineEnding},
-};
+use aedile_ledger::{PublicKey, SecretKey};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PKCS_ED25519, PublicKeyData, SerialNumber, SignatureAlgorithm,
 };
 use rustls::pki_types::CertificateDer;
 
-use super::{Credentials, Error, Identity, Server, Trust, generate_key, read};
+use super::{Credentials, Error, Identity, Server, Trust, read};
 
 const DAY: Duration = Duration::from_hours(24);
 const AUTHORITY_LIFE: Duration = DAY.saturating_mul(20 * 365);
@@ -43,12 +40,10 @@ impl Keys {
         params.distinguished_name.push(DnType::CommonName, "aedile");
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let ledger_key =
-            generate_key()?.to_pkcs8_pem(LineEnding::LF).map_err(|_| Error::Malformed(Self::LEDGER_KEY))?;
         Ok(Self {
             ca_certificate: params.self_signed(&ca_key)?.pem(),
             ca_key: ca_key.serialize_pem(),
-            ledger_key: ledger_key.to_string(),
+            ledger_key: SecretKey::generate().to_pem(),
         })
     }
 
@@ -68,8 +63,8 @@ impl Keys {
     }
 
     /// The key that signs checkpoints and exports.
-    pub fn signing_key(&self) -> Result<SigningKey, Error> {
-        SigningKey::from_pkcs8_pem(&self.ledger_key).map_err(|_| Error::Malformed(Self::LEDGER_KEY))
+    pub fn signing_key(&self) -> Result<SecretKey, Error> {
+        SecretKey::from_pem(&self.ledger_key).map_err(|_| Error::Malformed(Self::LEDGER_KEY))
     }
 }
 
@@ -84,7 +79,7 @@ impl Authority {
         &self.trust
     }
 
-    pub fn issue(&self, identity: &Identity, key: &VerifyingKey) -> Result<CertificateDer<'static>, Error> {
+    pub fn issue(&self, identity: &Identity, key: &PublicKey) -> Result<CertificateDer<'static>, Error> {
         let mut params = valid_for(CERTIFICATE_LIFE)?;
         params.distinguished_name = identity.subject();
         params.is_ca = IsCa::ExplicitNoCa;
@@ -99,8 +94,8 @@ impl Authority {
 
     /// Credentials on a new key, for a component that holds the authority. They renew themselves.
     pub fn credentials(&self, identity: Identity) -> Result<Credentials, Error> {
-        let key = generate_key()?;
-        let public = key.verifying_key();
+        let key = SecretKey::generate();
+        let public = key.public();
         let credentials = Credentials::new(self.trust.clone(), &key, self.issue(&identity, &public)?)?;
         let authority = self.clone();
         credentials.renew_with(move || std::future::ready(authority.issue(&identity, &public)));
@@ -120,11 +115,11 @@ fn valid_for(life: Duration) -> Result<CertificateParams, Error> {
     Ok(params)
 }
 
-struct Ed25519<'a>(&'a VerifyingKey);
+struct Ed25519<'a>(&'a PublicKey);
 
 impl PublicKeyData for Ed25519<'_> {
     fn der_bytes(&self) -> &[u8] {
-        self.0.as_bytes()
+        &self.0.0
     }
 
     fn algorithm(&self) -> &'static SignatureAlgorithm {

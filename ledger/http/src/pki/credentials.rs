@@ -2,11 +2,12 @@
 
 use std::{fmt::Display, sync::Arc, time::Duration};
 
-use ed25519_dalek::{SigningKey, pkcs8::EncodePrivateKey};
+use aedile_ledger::SecretKey;
+use rcgen::{CertificateParams, KeyPair};
 use rustls::{
     ClientConfig, ServerConfig, SignatureScheme,
     client::ResolvesClientCert,
-    pki_types::{CertificateDer, PrivatePkcs8KeyDer},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{ClientHello, ResolvesServerCert, danger::ClientCertVerifier},
     sign::CertifiedKey,
     version::TLS13,
@@ -26,12 +27,18 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn new(trust: Trust, key: &SigningKey, certificate: CertificateDer<'static>) -> Result<Self, Error> {
-        let der = key.to_pkcs8_der().map_err(|_| Error::Malformed("the private key"))?;
-        let der = PrivatePkcs8KeyDer::from(der.as_bytes().to_vec());
-        let certified = CertifiedKey::from_der(vec![certificate], der.into(), &provider())?;
+    pub fn new(trust: Trust, key: &SecretKey, certificate: CertificateDer<'static>) -> Result<Self, Error> {
+        let der = PrivateKeyDer::from_pem_slice(key.to_pem().as_bytes())
+            .map_err(|_| Error::Malformed("the key"))?;
+        let certified = CertifiedKey::from_der(vec![certificate], der, &provider())?;
         let (renewed, current) = watch::channel(Arc::new(certified));
         Ok(Self { trust, current, renewed })
+    }
+
+    /// Credentials that prove nothing but possession of `key`.
+    pub(crate) fn self_signed(trust: Trust, key: &SecretKey) -> Result<Self, Error> {
+        let certificate = CertificateParams::default().self_signed(&KeyPair::from_pem(&key.to_pem())?)?;
+        Self::new(trust, key, certificate.into())
     }
 
     pub fn trust(&self) -> &Trust {

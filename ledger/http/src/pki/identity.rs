@@ -1,8 +1,9 @@
 //! Who a certificate says its holder is.
 
+use aedile_ledger::PublicKey;
 use rcgen::{DistinguishedName, DnType};
 use rustls::pki_types::CertificateDer;
-use x509_parser::{prelude::AttributeTypeAndValue, x509::X509Name};
+use x509_parser::{oid_registry::OID_SIG_ED25519, parse_x509_certificate, x509::AttributeTypeAndValue};
 
 const LEDGER: &str = "aedile-ledger";
 const OPERATOR: &str = "aedile-operator";
@@ -12,7 +13,7 @@ const OPERATOR: &str = "aedile-operator";
 pub enum Identity {
     Ledger,
     Operator,
-    Node { id: String, pool: String },
+    Node { id: PublicKey, pool: String },
 }
 
 /// A server that a client expects to reach. It is checked by this name, whatever address is dialled.
@@ -48,23 +49,46 @@ impl Identity {
             Self::Operator => subject.push(DnType::CommonName, OPERATOR),
             Self::Node { id, pool } => {
                 subject.push(DnType::OrganizationalUnitName, pool);
-                subject.push(DnType::CommonName, id);
+                subject.push(DnType::CommonName, id.to_string());
             }
         }
         subject
     }
 
-    /// Reads the subject of a certificate that the caller has already verified.
+    /// Reads a certificate that the caller has already verified.
     pub(super) fn of(certificate: &CertificateDer) -> Option<Self> {
-        let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-        let subject: &X509Name = certificate.subject();
-        let text = |attribute: &AttributeTypeAndValue| attribute.as_str().ok().map(str::to_owned);
-        let name = subject.iter_common_name().next().and_then(text)?;
-        match (subject.iter_organizational_unit().next(), name.as_str()) {
-            (Some(pool), _) => Some(Self::Node { id: name, pool: text(pool)? }),
+        let Subject { name, unit, .. } = Subject::of(certificate)?;
+        match (unit, name.as_str()) {
+            (Some(pool), id) => Some(Self::Node { id: id.parse().ok()?, pool }),
             (None, LEDGER) => Some(Self::Ledger),
             (None, OPERATOR) => Some(Self::Operator),
             (None, _) => None,
         }
     }
+}
+
+pub(crate) struct Subject {
+    pub name: String,
+    pub organisations: Vec<String>,
+    unit: Option<String>,
+}
+
+impl Subject {
+    pub fn of(certificate: &CertificateDer) -> Option<Self> {
+        let (_, certificate) = parse_x509_certificate(certificate).ok()?;
+        let subject = certificate.subject();
+        let text = |attribute: &AttributeTypeAndValue| attribute.as_str().ok().map(str::to_owned);
+        Some(Self {
+            // Of several common names, Kubernetes takes the last.
+            name: subject.iter_common_name().last().and_then(text).filter(|name| !name.is_empty())?,
+            organisations: subject.iter_organization().map(text).collect::<Option<_>>()?,
+            unit: subject.iter_organizational_unit().next().and_then(text),
+        })
+    }
+}
+
+pub(crate) fn ed25519_key(certificate: &CertificateDer) -> Option<PublicKey> {
+    let (_, certificate) = parse_x509_certificate(certificate).ok()?;
+    let key = Some(certificate.public_key()).filter(|key| key.algorithm.algorithm == OID_SIG_ED25519)?;
+    key.subject_public_key.as_ref().try_into().ok().map(PublicKey)
 }

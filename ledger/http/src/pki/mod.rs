@@ -12,11 +12,11 @@ mod trust;
 pub use authority::{Authority, Keys};
 pub use credentials::Credentials;
 pub use identity::{Identity, Server};
+pub(crate) use identity::{Subject, ed25519_key};
 pub use trust::Trust;
 
 use std::{path::PathBuf, sync::Arc};
 
-use ed25519_dalek::SigningKey;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,13 +31,6 @@ pub enum Error {
     Tls(#[from] rustls::Error),
     #[error("the system gives no random numbers: {0}")]
     Random(getrandom::Error),
-}
-
-/// A new Ed25519 key from the system's random numbers.
-pub fn generate_key() -> Result<SigningKey, Error> {
-    let mut seed = [0; 32];
-    getrandom::fill(&mut seed).map_err(Error::Random)?;
-    Ok(SigningKey::from_bytes(&seed))
 }
 
 fn provider() -> Arc<CryptoProvider> {

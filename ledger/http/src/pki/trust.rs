@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use rustls::{
     ClientConfig, DigitallySignedStruct, DistinguishedName, RootCertStore, SignatureScheme,
     client::{
-        ResolvesClientCert, WebPkiServerVerifier,
+        ResolvesClientCert, Resumption, WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     },
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
@@ -57,6 +57,8 @@ impl Trust {
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = vec![b"h2".to_vec()];
+        // A resumed session keeps the certificate that it began with, and would never show a renewed one.
+        config.resumption = Resumption::disabled();
         Ok(config)
     }
 

@@ -1,0 +1,25 @@
+//! The ledger's traits, implemented by calling a ledger elsewhere.
+//!
+//! A client has one HTTP/2 connection and makes a new one when that breaks. It knows nothing of
+//! proxies or redirects, and repeats no call that may have taken effect.
+
+mod cluster;
+mod connection;
+mod node;
+mod operator;
+mod user;
+
+pub use cluster::through_cluster;
+pub use node::{Enrolled, enrol};
+pub use operator::operator;
+pub use user::user;
+
+use aedile_ledger::Error;
+
+use crate::pki;
+
+impl From<pki::Error> for Error {
+    fn from(error: pki::Error) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

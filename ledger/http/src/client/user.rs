@@ -1,0 +1,147 @@
+//! A user's side of `/api/v1`. The ledger works out who is calling, so `by` is never sent.
+
+use std::{fmt::Display, sync::Arc, time::Duration};
+
+use aedile_ledger::{
+    Checkpoint, Digest, Error, RunId, UserApi, VerifierKey,
+    api::{Export, Fleet, Logged, MAX_WAIT, Organisation, RunFilter, RunView, Submission},
+    entry::Answer,
+};
+use async_trait::async_trait;
+use axum::{
+    body::Body,
+    http::{Request, Response},
+};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use kube::client::{ConfigExt, middleware::AuthLayer};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, de::DeserializeOwned};
+use tower::{Layer, ServiceExt};
+
+use super::connection::{Call, Connection, Dial, dial_url, invalid, unavailable};
+use crate::{
+    explain,
+    pki::{Server, Trust},
+    wire::{API, EntriesQuery, IDEMPOTENCY_KEY, NewAnswer, NewRun, RunQuery},
+};
+
+/// Calls the ledger at `url` directly, as the user of `config`.
+pub fn user(url: &str, trust: &Trust, config: &kube::Config) -> Result<Arc<dyn UserApi>, Error> {
+    Ok(Arc::new(User::new(dial_url(url)?, trust, config)?))
+}
+
+pub(super) struct User {
+    connection: Connection,
+    token: Option<AuthLayer>,
+}
+
+impl User {
+    /// Shows the ledger what `config` would show the API server: a token, a certificate, or a plugin's output.
+    pub fn new(dial: Dial, trust: &Trust, config: &kube::Config) -> Result<Self, Error> {
+        if config.auth_info.impersonate.is_some() {
+            return Err(invalid(
+                "the kubeconfig impersonates a user, which the ledger does not honour; remove `as`",
+            ));
+        }
+        let unusable = |error: kube::Error| Error::Unauthenticated(explain(&error));
+        let certificate = config.rustls_client_config().map_err(unusable)?.client_auth_cert_resolver;
+        let connection = Connection::new(dial, trust.client_config(Server::Ledger, Some(certificate))?);
+        Ok(Self { connection, token: config.auth_layer().map_err(unusable)? })
+    }
+
+    /// kube offers its token, refreshed when due, only as a layer that adds a header to a request.
+    async fn signed(&self, mut call: Call) -> Result<Call, Error> {
+        if let Some(token) = &self.token {
+            let echo = tower::service_fn(|request: Request<Body>| {
+                std::future::ready(Ok::<_, axum::BoxError>(Response::new(request.into_parts().0.headers)))
+            });
+            let echoed = token.layer(echo).oneshot(Request::new(Body::empty())).boxed().await;
+            call.headers
+                .extend(echoed.map_err(|error| Error::Unauthenticated(explain(&*error)))?.into_body());
+        }
+        Ok(call)
+    }
+
+    async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
+        self.connection.json(self.signed(call).await?).await
+    }
+}
+
+fn segment(name: &str) -> impl Display {
+    utf8_percent_encode(name, NON_ALPHANUMERIC)
+}
+
+fn get_with(path: impl Display, query: &impl Serialize) -> Result<Call, Error> {
+    Ok(Call::get(format!("{path}?{}", serde_urlencoded::to_string(query).map_err(invalid)?)))
+}
+
+#[async_trait]
+impl UserApi for User {
+    async fn submit(&self, submission: Submission) -> Result<RunView, Error> {
+        let Submission { namespace, agent, message, class, key, .. } = submission;
+        let path = format!("{API}/namespaces/{}/runs", segment(&namespace));
+        let mut call = Call::post_json(path, &NewRun { agent, message, class })?;
+        if let Some(key) = key {
+            call.headers.insert(IDEMPOTENCY_KEY, key.try_into().map_err(invalid)?);
+        }
+        self.json(call).await
+    }
+
+    async fn run(&self, run: RunId, payloads: bool) -> Result<RunView, Error> {
+        self.wait(run, 0, Duration::ZERO, payloads).await
+    }
+
+    async fn wait(&self, run: RunId, seen: u64, wait: Duration, payloads: bool) -> Result<RunView, Error> {
+        let query = RunQuery { payloads, seen, wait_ms: wait.min(MAX_WAIT).as_millis() as u64 };
+        self.json(get_with(format!("{API}/runs/{run}"), &query)?.waiting(wait)).await
+    }
+
+    async fn runs(&self, filter: RunFilter) -> Result<Vec<RunView>, Error> {
+        self.json(get_with(format!("{API}/runs"), &filter)?).await
+    }
+
+    async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error> {
+        self.json(get_with(format!("{API}/runs/{run}/entries"), &EntriesQuery { from, payloads })?).await
+    }
+
+    async fn policy(&self, digest: Digest) -> Result<Logged, Error> {
+        self.json(Call::get(format!("{API}/policies/{digest}"))).await
+    }
+
+    async fn in_force(&self, namespace: &str) -> Result<Logged, Error> {
+        self.json(Call::get(format!("{API}/namespaces/{}/policy", segment(namespace)))).await
+    }
+
+    async fn resume(&self, run: RunId, _by: &str) -> Result<RunView, Error> {
+        self.json(Call::post(format!("{API}/runs/{run}/resume"), Vec::new())).await
+    }
+
+    async fn answer(&self, run: RunId, answer: Answer, _by: &str) -> Result<RunView, Error> {
+        self.json(Call::post_json(format!("{API}/runs/{run}/answer"), &NewAnswer { answer })?).await
+    }
+
+    async fn cancel(&self, run: RunId, _by: &str) -> Result<RunView, Error> {
+        self.json(Call::post(format!("{API}/runs/{run}/cancel"), Vec::new())).await
+    }
+
+    async fn organisations(&self) -> Result<Vec<Organisation>, Error> {
+        self.json(Call::get(format!("{API}/organisations"))).await
+    }
+
+    async fn export(&self, org: &str) -> Result<Export, Error> {
+        let call = self.signed(Call::get(format!("{API}/organisations/{}/export", segment(org)))).await?;
+        Ok(self.connection.stream(call).await?.into_data_stream().map_err(unavailable).boxed())
+    }
+
+    async fn checkpoint(&self, org: &str) -> Result<Checkpoint, Error> {
+        self.json(Call::get(format!("{API}/organisations/{}/checkpoint", segment(org)))).await
+    }
+
+    async fn verifier_key(&self) -> Result<VerifierKey, Error> {
+        self.json(Call::get(format!("{API}/key"))).await
+    }
+
+    async fn fleet(&self) -> Result<Fleet, Error> {
+        self.json(Call::get(format!("{API}/fleet"))).await
+    }
+}

@@ -1,0 +1,127 @@
+//! The four kinds of caller. Each is an extractor that refuses everybody else.
+
+use std::sync::Arc;
+
+use aedile_ledger::{Error, PublicKey};
+use axum::{
+    extract::FromRequestParts,
+    http::{header::AUTHORIZATION, request::Parts},
+};
+
+use super::{
+    Context, Rejection, Reply,
+    cluster::{Account, Right},
+};
+use crate::{
+    pki::{Identity, ed25519_key},
+    tls::Peer,
+};
+
+const AUDIENCE: &str = "aedile";
+const POD_NAME: &str = "authentication.kubernetes.io/pod-name";
+
+/// A pod of a pool, which has shown its token and proved that it has `key`.
+pub(super) struct Pod {
+    pub name: String,
+    pub pool: String,
+    pub account: String,
+    pub key: PublicKey,
+}
+
+impl FromRequestParts<Arc<Context>> for Pod {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Arc<Context>) -> Reply<Self> {
+        let key = peer(parts)?.chain.first().and_then(ed25519_key);
+        let key = key.ok_or_else(|| stranger("enrolment needs a certificate for the node's Ed25519 key"))?;
+        let token = bearer(parts).ok_or_else(|| stranger("enrolment needs the pod's token"))?;
+        let account = context.cluster.bearer(token, Some(AUDIENCE)).await?;
+        let account = account.ok_or_else(|| stranger("the token is not valid for the audience `aedile`"))?;
+
+        let pools = format!("system:serviceaccount:{}:aedile-pool-", context.namespace);
+        let pool = account.name.strip_prefix(&pools).filter(|pool| !pool.is_empty());
+        let pool =
+            pool.ok_or_else(|| Error::Forbidden(format!("{} is not the account of a pool", account.name)))?;
+        let name = account.extra.get(POD_NAME).and_then(|names| names.first());
+        let name = name.ok_or_else(|| Error::Forbidden("the token is not bound to a pod".into()))?;
+        Ok(Self { name: name.clone(), pool: pool.to_owned(), account: account.name.clone(), key })
+    }
+}
+
+pub(super) struct Node(pub PublicKey);
+
+impl<S: Sync> FromRequestParts<S> for Node {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        match peer(parts)?.identity {
+            Some(Identity::Node { id, .. }) => Ok(Self(id)),
+            _ => Err(stranger("this needs a node's certificate").into()),
+        }
+    }
+}
+
+pub(super) struct Operator;
+
+impl<S: Sync> FromRequestParts<S> for Operator {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        match peer(parts)?.identity {
+            Some(Identity::Operator) => Ok(Self),
+            _ => Err(stranger("this needs the operator's certificate").into()),
+        }
+    }
+}
+
+pub(super) struct User {
+    account: Arc<Account>,
+    context: Arc<Context>,
+}
+
+impl FromRequestParts<Arc<Context>> for User {
+    type Rejection = Rejection;
+
+    /// As at the API server, a valid certificate comes before a token.
+    async fn from_request_parts(parts: &mut Parts, context: &Arc<Context>) -> Reply<Self> {
+        let account = match (context.cluster.holder(&peer(parts)?.chain).await?, bearer(parts)) {
+            (None, Some(token)) => context.cluster.bearer(token, None).await?,
+            (holder, _) => holder,
+        };
+        let account = account.ok_or_else(|| {
+            stranger("this needs a bearer token or a client certificate that the cluster accepts")
+        })?;
+        Ok(Self { account, context: context.clone() })
+    }
+}
+
+impl User {
+    pub fn name(&self) -> &str {
+        &self.account.name
+    }
+
+    pub async fn may(&self, right: Right, namespace: Option<&str>) -> Result<bool, Error> {
+        self.context.cluster.allows(&self.account, right, namespace).await
+    }
+
+    pub async fn require(&self, right: Right, namespace: Option<&str>) -> Result<(), Error> {
+        if self.may(right, namespace).await? {
+            return Ok(());
+        }
+        let place = namespace.map_or("every namespace".to_owned(), |name| format!("the namespace {name:?}"));
+        Err(Error::Forbidden(format!("{} may not `{right}` in {place}", self.name())))
+    }
+}
+
+fn peer(parts: &Parts) -> Result<&Arc<Peer>, Error> {
+    parts.extensions.get().ok_or_else(|| stranger("the connection is not TLS"))
+}
+
+fn bearer(parts: &Parts) -> Option<&str> {
+    let (scheme, token) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim()).filter(|token| !token.is_empty())
+}
+
+fn stranger(why: &str) -> Error {
+    Error::Unauthenticated(why.to_owned())
+}

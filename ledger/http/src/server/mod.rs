@@ -1,0 +1,100 @@
+//! The ledger's routes. Each handler begins with an extractor that establishes the caller, so no
+//! body is read from a stranger.
+
+mod cache;
+mod caller;
+mod cluster;
+mod components;
+mod users;
+
+use std::sync::Arc;
+
+use aedile_ledger::{Error, Ledger};
+use axum::{
+    Json, Router,
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, header::RETRY_AFTER},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use self::cluster::Cluster;
+use crate::{
+    pki::{self, Authority, Identity},
+    tls::{self, Callers},
+    wire::{self, Refused},
+};
+
+struct Context {
+    ledger: Ledger,
+    authority: Authority,
+    cluster: Cluster,
+    /// The release's namespace, in which the pools' ServiceAccounts live.
+    namespace: String,
+}
+
+/// Serves until `shutdown`. `cluster` is asked who callers are and what they may do.
+pub async fn serve(
+    listener: TcpListener,
+    ledger: Ledger,
+    authority: Authority,
+    cluster: kube::Client,
+    namespace: String,
+    shutdown: CancellationToken,
+) -> Result<(), pki::Error> {
+    let credentials = authority.credentials(Identity::Ledger)?;
+    let router = components::routes()
+        .nest(wire::API, users::routes())
+        .with_state(Arc::new(Context { ledger, authority, cluster: Cluster::new(cluster), namespace }))
+        .layer(middleware::from_fn_with_state(shutdown.clone(), unless_stopping));
+    tls::serve(listener, &credentials, Callers::Anyone, router, shutdown).await
+}
+
+/// Ends long polls at shutdown. Callers treat it like any lost answer.
+async fn unless_stopping(
+    State(shutdown): State<CancellationToken>,
+    request: Request,
+    next: Next,
+) -> Reply<Response> {
+    let response = shutdown.run_until_cancelled(next.run(request)).await;
+    Ok(response.ok_or_else(|| Error::Unavailable("it is shutting down".into()))?)
+}
+
+type Routes = Router<Arc<Context>>;
+type Shared = State<Arc<Context>>;
+type Reply<T> = Result<T, Rejection>;
+
+struct Rejection(Error);
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let Self(error) = self;
+        let status = match error {
+            Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            Error::Unauthenticated(_) | Error::UnknownNode => StatusCode::UNAUTHORIZED,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::UnknownNamespace { .. }
+            | Error::UnknownAgent { .. }
+            | Error::UnknownRun(_)
+            | Error::UnknownOrganisation(_)
+            | Error::UnknownPolicy => StatusCode::NOT_FOUND,
+            Error::WrongPhase { .. } | Error::KeyReused(_) | Error::Refused(_) | Error::Diverged(_) => {
+                StatusCode::CONFLICT
+            }
+            Error::Backlog { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Unusable(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        let retry = error.is_retryable().then_some([(RETRY_AFTER, HeaderValue::from(1))]);
+        (status, retry, Json(Refused { message: error.to_string(), error })).into_response()
+    }
+}
