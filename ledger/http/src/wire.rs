@@ -6,7 +6,7 @@ use aedile_crds::Class;
 use aedile_ledger::{
     Error, RunId,
     api::{ClaimRequest, Heartbeat, Submission},
-    entry::Answer,
+    entry::{Answer, MAX_PAYLOAD_BYTES},
 };
 use aedile_policies::Catalog;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,7 @@ pub const NODE_CALL: &str = "/node/v1/call";
 pub const OPERATOR_CALL: &str = "/operator/v1/call";
 pub const API: &str = "/api/v1";
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+pub const MAX_NEW_RUN: usize = MAX_PAYLOAD_BYTES;
 
 /// The key is the one in the caller's certificate, and the pool and name come from its token.
 #[derive(Serialize, Deserialize)]

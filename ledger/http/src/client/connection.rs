@@ -58,7 +58,7 @@ pub struct Call {
     method: Method,
     path: String,
     pub headers: HeaderMap,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
     wait: Duration,
 }
 

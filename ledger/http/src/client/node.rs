@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::connection::{Call, Connection, Dial, dial_url, invalid};
 use crate::{
-    pki::{Credentials, Server, Trust},
+    pki::{Credentials, RENEW_EVERY, Server, Trust},
     wire::{self, EnrolReply, EnrolRequest, NodeCall},
 };
 
@@ -47,7 +47,7 @@ pub async fn enrol(
     let (pool, certificate) = enroller.enrol().await?;
     let credentials = Credentials::new(trust, key, certificate)?;
     let renewer = enroller.clone();
-    credentials.renew_with(move || {
+    credentials.renew_every(RENEW_EVERY, move || {
         let renewer = renewer.clone();
         async move { renewer.enrol().await.map(|(_, certificate)| certificate) }
     });

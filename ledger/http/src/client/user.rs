@@ -22,7 +22,7 @@ use super::connection::{Call, Connection, Dial, dial_url, invalid, unavailable};
 use crate::{
     explain,
     pki::{Server, Trust},
-    wire::{API, EntriesQuery, IDEMPOTENCY_KEY, NewAnswer, NewRun, RunQuery},
+    wire::{API, EntriesQuery, IDEMPOTENCY_KEY, MAX_NEW_RUN, NewAnswer, NewRun, RunQuery},
 };
 
 /// Calls the ledger at `url` directly, as the user of `config`.
@@ -81,6 +81,14 @@ impl UserApi for User {
         let Submission { namespace, agent, message, class, key, .. } = submission;
         let path = format!("{API}/namespaces/{}/runs", segment(&namespace));
         let mut call = Call::post_json(path, &NewRun { agent, message, class })?;
+        // The server refuses it too, but only by cutting the upload off.
+        if call.body.len() > MAX_NEW_RUN {
+            return Err(Error::TooLarge {
+                what: "the request".into(),
+                size: call.body.len(),
+                limit: MAX_NEW_RUN,
+            });
+        }
         if let Some(key) = key {
             call.headers.insert(IDEMPOTENCY_KEY, key.try_into().map_err(invalid)?);
         }

@@ -13,7 +13,7 @@ use rcgen::{
 };
 use rustls::pki_types::CertificateDer;
 
-use super::{Credentials, Error, Identity, Server, Trust, read};
+use super::{Credentials, Error, Identity, RENEW_EVERY, Server, Trust, read};
 
 const DAY: Duration = Duration::from_hours(24);
 const AUTHORITY_LIFE: Duration = DAY.saturating_mul(20 * 365);
@@ -98,7 +98,7 @@ impl Authority {
         let public = key.public();
         let credentials = Credentials::new(self.trust.clone(), &key, self.issue(&identity, &public)?)?;
         let authority = self.clone();
-        credentials.renew_with(move || std::future::ready(authority.issue(&identity, &public)));
+        credentials.renew_every(RENEW_EVERY, move || std::future::ready(authority.issue(&identity, &public)));
         Ok(credentials)
     }
 }

@@ -16,8 +16,6 @@ use tokio::sync::watch;
 
 use super::{Error, Server, Trust, provider};
 
-const RENEW_EVERY: Duration = Duration::from_hours(24);
-
 /// Clones share one certificate, and every configuration made from them presents its latest renewal.
 #[derive(Clone, Debug)]
 pub struct Credentials {
@@ -59,18 +57,18 @@ impl Credentials {
         Ok(config)
     }
 
-    /// Asks `issue` for a new certificate every day, for as long as these credentials are in use.
-    pub(crate) fn renew_with<F, E>(&self, issue: impl Fn() -> F + Send + 'static)
+    /// Asks `issue` for a new certificate every `period`, for as long as these credentials are in use.
+    pub(crate) fn renew_every<F, E>(&self, period: Duration, issue: impl Fn() -> F + Send + 'static)
     where
         F: Future<Output = Result<CertificateDer<'static>, E>> + Send,
         E: Display,
     {
         let renewed = self.renewed.clone();
         tokio::spawn(async move {
-            while tokio::time::timeout(RENEW_EVERY, renewed.closed()).await.is_err() {
+            while tokio::time::timeout(period, renewed.closed()).await.is_err() {
                 match issue().await {
                     Ok(certificate) => renewed.send_modify(|key| Arc::make_mut(key).cert = vec![certificate]),
-                    Err(error) => tracing::warn!(%error, "cannot renew the certificate; next try in a day"),
+                    Err(error) => tracing::warn!(%error, "cannot renew the certificate this time"),
                 }
             }
         });
@@ -90,5 +88,31 @@ impl ResolvesClientCert for Credentials {
 
     fn has_certs(&self) -> bool {
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::pki::{Identity, Keys};
+
+    #[tokio::test]
+    async fn a_renewal_reaches_configurations_made_before_it_and_stops_with_them() {
+        let (authority, key) = (Keys::generate().unwrap().authority().unwrap(), SecretKey::generate());
+        let [first, second] = [(); 2].map(|()| authority.issue(&Identity::Operator, &key.public()).unwrap());
+        let mut credentials = Credentials::new(authority.trust().clone(), &key, first).unwrap();
+        let config = credentials.client_config(Server::Ledger).unwrap();
+
+        let ((renewing, mut stopped), renewal) = (mpsc::channel::<()>(1), second.clone());
+        credentials.renew_every(Duration::from_millis(1), move || {
+            let _ = &renewing;
+            std::future::ready(Ok::<_, Error>(renewal.clone()))
+        });
+        credentials.current.changed().await.unwrap();
+        assert_eq!(config.client_auth_cert_resolver.resolve(&[], &[]).unwrap().cert, [second]);
+        drop((credentials, config));
+        assert_eq!(stopped.recv().await, None);
     }
 }

@@ -15,9 +15,11 @@ pub use identity::{Identity, Server};
 pub(crate) use identity::{Subject, ed25519_key};
 pub use trust::Trust;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
+
+pub(crate) const RENEW_EVERY: Duration = Duration::from_hours(24);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

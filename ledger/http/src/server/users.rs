@@ -5,7 +5,6 @@ use std::time::Duration;
 use aedile_ledger::{
     Checkpoint, Digest, Error, RunId, UserApi, VerifierKey,
     api::{Fleet, Logged, Organisation, RunFilter, RunView, Submission},
-    entry::MAX_PAYLOAD_BYTES,
 };
 use axum::{
     Json,
@@ -16,7 +15,7 @@ use axum::{
 };
 
 use super::{Context, Reply, Routes, Shared, caller::User, cluster::Right};
-use crate::wire::{EntriesQuery, IDEMPOTENCY_KEY, NewAnswer, NewRun, RunQuery};
+use crate::wire::{EntriesQuery, IDEMPOTENCY_KEY, MAX_NEW_RUN, NewAnswer, NewRun, RunQuery};
 
 const MAX_ANSWER: usize = 1 << 10;
 /// The longest name that Kubernetes gives a namespace.
@@ -24,7 +23,7 @@ const MAX_NAMESPACE: usize = 63;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/namespaces/{namespace}/runs", post(submit).layer(DefaultBodyLimit::max(MAX_PAYLOAD_BYTES)))
+        .route("/namespaces/{namespace}/runs", post(submit).layer(DefaultBodyLimit::max(MAX_NEW_RUN)))
         .route("/namespaces/{namespace}/policy", get(in_force))
         .route("/runs", get(runs))
         .route("/runs/{run}", get(run))

@@ -1,0 +1,10 @@
+//! A real ledger behind its real routes on loopback, with a stand-in for the API server.
+
+#![expect(clippy::unwrap_used, reason = "fixtures are test code too")]
+
+mod anchor;
+mod api_server;
+mod components;
+mod release;
+mod serving;
+mod users;
