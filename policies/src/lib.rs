@@ -7,12 +7,15 @@
 
 #![forbid(clippy::disallowed_methods, clippy::disallowed_types, clippy::print_stderr, clippy::print_stdout)]
 
+pub mod brief;
 pub mod catalog;
+pub mod classify;
 mod combine;
 mod deny;
 mod label;
 mod permit;
 mod place;
+pub mod redact;
 mod rules;
 pub mod signature;
 mod trail;

@@ -1,0 +1,195 @@
+//! Identifiers that are a short string with a check: accounts, cards, phones and national numbers.
+//!
+//! The text at each possible start becomes one `reading`, which every [`Identifier`] judges. Many numbers
+//! pass a check by chance, so a judgement says how much [`Evidence`] the writing gives, and `keywords`
+//! nearby or a header over the `columns` settle the rest. A new identifier is a function and a row of [`ALL`].
+
+mod card;
+mod columns;
+mod iban;
+mod keywords;
+mod national;
+mod phone;
+mod reading;
+
+use std::{collections::BTreeSet, ops::Range};
+
+use aedile_crds::Detector;
+
+use self::{columns::Columns, keywords::Mentions, reading::Reading};
+use crate::classify::{
+    index::{Around, Block, Index},
+    scan::{Hit, Source},
+};
+
+const ALL: [&Identifier; 11] = [
+    &iban::IBAN,
+    &card::PAYMENT_CARD,
+    &phone::PHONE,
+    &national::IT_FISCAL_CODE,
+    &national::FR_NIR,
+    &national::DE_TAX_ID,
+    &national::ES_DNI,
+    &national::NL_BSN,
+    &national::GB_NINO,
+    &national::GB_NHS,
+    &national::US_SSN,
+];
+
+struct Identifier {
+    detector: Detector,
+    /// What people call it, folded and in lower case.
+    keywords: &'static [&'static str],
+    judge: fn(&Reading) -> Option<Claim>,
+}
+
+/// An identifier that passed its check.
+struct Claim {
+    span: Range<usize>,
+    evidence: Evidence,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Evidence {
+    /// Hardly anything else looks like this.
+    Conclusive,
+    /// Written the customary way. It counts unless it is called something else, such as an order number.
+    Customary,
+    /// A few in a hundred numbers of its length pass. It counts like a customary one, except in a table of
+    /// such numbers where most fail.
+    Plausible,
+    /// It counts only if a keyword or a column header names it.
+    Weak,
+}
+
+/// No identifier has fewer characters.
+const MIN_LEN: usize = 7;
+
+pub(super) struct Identifiers(Vec<&'static Identifier>);
+
+impl Identifiers {
+    pub fn new(named: &BTreeSet<Detector>) -> Self {
+        Self(ALL.into_iter().filter(|identifier| named.contains(&identifier.detector)).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn find(&self, index: &Index, hits: &mut Vec<Hit>) {
+        if self.is_empty() {
+            return;
+        }
+        let text = index.bytes();
+        let mut search = Search::new(&self.0, index, hits);
+        for digit in index.positions(|at| at.starts(|block| block.digit)) {
+            if (index.ahead(digit, |block| block.digit) as u32).count_ones() >= 4 {
+                starts_near(text, digit, |start| search.try_at(start));
+            }
+        }
+        // An Italian fiscal code may have letters in place of any of its digits.
+        let long_words =
+            |at: Around| at.starts(Block::alphanumeric) & at.here.letter & at.runs::<16>(Block::alphanumeric);
+        for start in index.positions(long_words) {
+            if !text.get(start + 16).is_some_and(u8::is_ascii_alphanumeric) {
+                search.try_at(start);
+            }
+        }
+        search.finish();
+    }
+}
+
+/// Calls `start` where an identifier may begin whose first digit is at `digit`.
+fn starts_near(text: &[u8], digit: usize, mut start: impl FnMut(usize)) {
+    let before = &text[..digit];
+    match before {
+        [.., b'0'..=b'9', b'.'] => return,
+        [.., b'0'..=b'9', b',' | b';' | b' ' | b'\t' | b'\n'] => return start(digit),
+        _ => {}
+    }
+    // NIE, IBAN and NINO, and the Italian fiscal code open with one, two and six letters.
+    let mut letters = 0;
+    for (at, &byte) in before.iter().enumerate().rev().take(reading::MAX_GAP + 6) {
+        if byte.is_ascii_alphabetic() {
+            letters += 1;
+            let opens_word = !before[..at].last().is_some_and(u8::is_ascii_alphanumeric);
+            let follows_name = at >= 4 && before[at - 4..at].eq_ignore_ascii_case(b"iban");
+            if matches!(letters, 1 | 2 | 6) && (opens_word || follows_name) {
+                start(at);
+            }
+        }
+        if letters == 6 || !byte.is_ascii_alphabetic() && !reading::may_be_in_gap(byte) {
+            break;
+        }
+    }
+    // Digits may also be joined to their keyword, as in `BSN111222333`.
+    let joined = before.iter().rev().take(3).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    if joined == 0 || joined == 3 {
+        start(digit);
+    }
+}
+
+/// One pass over one text.
+struct Search<'a> {
+    identifiers: &'a [&'static Identifier],
+    index: &'a Index<'a>,
+    hits: &'a mut Vec<Hit>,
+    columns: Columns<'a>,
+    /// For each length, how many cells open with a word that long, and the plausible ones among them.
+    cells: [(usize, Vec<Hit>); reading::MAX_LEN + 1],
+}
+
+impl<'a> Search<'a> {
+    fn new(identifiers: &'a [&'static Identifier], index: &'a Index<'a>, hits: &'a mut Vec<Hit>) -> Self {
+        Self { identifiers, index, hits, columns: Columns::new(index), cells: [const { (0, Vec::new()) }; _] }
+    }
+
+    fn try_at(&mut self, start: usize) {
+        let text = self.index.bytes();
+        let Some(reading) = Reading::at(text, start) else { return };
+        let cell = columns::opens_cell(text, start).then(|| reading.first_group());
+        if let Some(len) = cell {
+            self.cells[len].0 += 1;
+        }
+        let is_joined = reading.digits() > 0 && text[..start].last().is_some_and(u8::is_ascii_alphabetic);
+
+        for identifier in self.identifiers {
+            let Some(Claim { span, evidence }) = (identifier.judge)(&reading) else { continue };
+            let evidence = if is_joined { Evidence::Weak } else { evidence };
+            let mentions = match evidence {
+                Evidence::Conclusive => Mentions::default(),
+                _ => self.columns.header(&span) | keywords::near(self.index, &span),
+            };
+            let (is_named, is_other) = (mentions.names(identifier.detector), mentions.names_other());
+            // An NHS number is grouped like a North American phone number.
+            let is_phone = identifier.detector == Detector::GbNhs && mentions.names(Detector::Phone);
+            let hit = Hit { span, source: Source::Detector(identifier.detector) };
+            match (evidence, cell) {
+                (Evidence::Weak, _) if !is_named || is_other => {}
+                _ if is_named => self.hits.push(hit),
+                _ if is_other || is_phone => {}
+                (Evidence::Plausible, Some(len)) => self.cells[len].1.push(hit),
+                _ => self.hits.push(hit),
+            }
+        }
+    }
+
+    fn finish(self) {
+        const TABLE: usize = 8;
+        for (cells, plausible) in self.cells {
+            if cells < TABLE || plausible.len() * 3 >= cells {
+                self.hits.extend(plausible);
+            }
+        }
+    }
+}
+
+/// The remainder of a decimal number, given as ASCII digits, that is too long for an integer.
+fn remainder(digits: impl IntoIterator<Item = u8>, divisor: u32) -> u32 {
+    digits.into_iter().fold(0, |rest, digit| (rest * 10 + u32::from(digit - b'0')) % divisor)
+}
+
+/// The value of at most nine ASCII digits.
+fn value(digits: &[u8]) -> u32 {
+    digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'))
+}
