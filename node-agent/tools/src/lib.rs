@@ -1,1 +1,90 @@
 //! The tools that agents call, confined to granted folders.
+//!
+//! A call has two stages, and the gate decides between them. [`prepare`] parses the arguments and
+//! resolves names within the agent's [`Folders`], which yields every path that the call would touch.
+//! [`execute`] does what was resolved and returns an [`Output`], labelled for all that it tells.
+//! Both block.
+//!
+//! Each tool is a file under `tools/` and a row of its table. They reach the disk through `files/`
+//! and write their result through a `Report`, which keeps its text and its label together.
+
+mod files;
+mod report;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::sync::LazyLock;
+
+use aedile_engine::{ToolCall, ToolSpec};
+use aedile_policies::Label;
+use aedile_policies::classify::Classifier;
+
+pub use files::{Folders, Grant};
+use tools::{Plan, TOOLS, Tool};
+
+/// A call whose arguments are parsed and whose paths are resolved.
+pub struct Prepared {
+    tool: &'static Tool,
+    plan: Plan,
+}
+
+impl Prepared {
+    pub fn tool(&self) -> &'static str {
+        self.tool.name
+    }
+
+    pub fn writes(&self) -> bool {
+        self.tool.writes
+    }
+
+    /// The folder that the call works in. A listing or search of `/` has none.
+    pub fn folder(&self) -> Option<&str> {
+        self.plan.folder.as_deref()
+    }
+
+    /// Every virtual path that the call touches: as given, through each link, and as resolved.
+    pub fn paths(&self) -> &[String] {
+        &self.plan.paths
+    }
+}
+
+/// The policy under which a call runs.
+pub struct Context<'a> {
+    pub classifier: &'a Classifier,
+    /// Whether searches and listings must leave this virtual path out.
+    pub denied: &'a dyn Fn(&str) -> bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub text: String,
+    pub is_error: bool,
+    pub label: Label,
+    /// The virtual paths that the text quotes or names, in each of their spellings.
+    pub sources: Vec<String>,
+}
+
+/// Every tool, as a model sees it.
+pub fn specs() -> &'static [ToolSpec] {
+    static SPECS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| TOOLS.iter().map(Tool::spec).collect());
+    &SPECS
+}
+
+/// Reads no content and changes nothing. The error is for the model, and needs no label: it depends
+/// on the call and the grants alone. Whatever is wrong on disk is left for [`execute`] to say.
+pub fn prepare(folders: &Folders, call: &ToolCall) -> Result<Prepared, String> {
+    let tool = (TOOLS.iter().find(|tool| tool.name == call.name))
+        .ok_or_else(|| format!("There is no tool named {}.", call.name))?;
+    Ok(Prepared { tool, plan: (tool.prepare)(folders, &call.arguments)? })
+}
+
+/// Does what was prepared. If a link has since taken the place of a resolved name, the call fails.
+pub fn execute(prepared: Prepared, context: &Context) -> Output {
+    prepared.plan.run(context)
+}
+
+/// Whether the tool of this name changes a folder.
+pub fn writes(name: &str) -> bool {
+    TOOLS.iter().any(|tool| tool.name == name && tool.writes)
+}

@@ -1,0 +1,19 @@
+//! Confined access to granted folders.
+//!
+//! [`Folders`] turns a virtual path into a [`Place`], following links by hand so that every name on
+//! the way is known. From then on a place is opened one name at a time through `cap_std`, and no
+//! link is followed again.
+
+mod fault;
+mod folders;
+mod place;
+mod resolve;
+mod text;
+mod walk;
+mod write;
+
+pub(crate) use fault::Fault;
+pub use folders::{Folders, Grant};
+pub(crate) use place::{Kind, Place};
+pub(crate) use text::{MAX_FILE_BYTES, Reader};
+pub(crate) use walk::{Entry, Stop, Walk};

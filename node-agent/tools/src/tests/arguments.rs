@@ -1,0 +1,69 @@
+use crate::{Folders, specs};
+use aedile_engine::ToolCall;
+use serde_json::json;
+
+use super::World;
+
+#[test]
+fn each_tool_is_offered_with_its_parameters() {
+    let offered = specs().iter().map(|spec| {
+        let names: Vec<_> = spec.parameters["properties"].as_object().unwrap().keys().cloned().collect();
+        format!("{} {} requires {}", spec.name, names.join(","), spec.parameters["required"])
+    });
+    assert_eq!(
+        offered.collect::<Vec<_>>(),
+        [
+            r#"file_read limit,offset,path requires ["path"]"#,
+            "file_list dir,recursive requires null",
+            r#"file_grep case_insensitive,context_lines,glob,max_results,path,pattern requires ["pattern"]"#,
+            r#"file_write content,path requires ["path","content"]"#,
+        ]
+    );
+}
+
+#[test]
+fn the_catalog_knows_the_same_tools() {
+    let mut names: Vec<_> = specs().iter().map(|spec| spec.name.as_str()).collect();
+    names.sort_unstable();
+    assert_eq!(names, aedile_policies::catalog::BUILT_IN_TOOLS);
+}
+
+#[test]
+fn a_bad_call_is_told_how_to_repair_itself() {
+    let world = World::new();
+    for (tool, arguments, advice) in [
+        ("file_read", json!({}), "missing field `path`"),
+        ("file_read", json!({"file": "a"}), "expected one of `path`, `offset`, `limit`"),
+        ("file_read", json!({"path": "a", "offset": "two"}), "offset: invalid type"),
+        ("file_read", json!({"path": "a", "limit": 0}), "at least 1"),
+        ("file_read", json!({"path": "/a.txt"}), "one of: /docs, /notes"),
+        ("file_read", json!({"path": "a\0"}), "NUL"),
+        ("file_grep", json!({"pattern": "fee ("}), "unclosed group"),
+        ("file_grep", json!({"pattern": "a\\nb"}), "within one line"),
+        ("file_grep", json!({"pattern": "(\\w{1000}){1000}"}), "too complex"),
+        ("file_grep", json!({"pattern": "a", "glob": "[x"}), "glob is not valid"),
+        ("file_write", json!({"path": "drafts/", "content": ""}), "name of the file"),
+        ("file_delete", json!({}), "no tool named file_delete"),
+    ] {
+        let error = world.prepare(tool, arguments).err().unwrap();
+        assert!(error.contains(advice), "{error}");
+    }
+}
+
+#[test]
+fn an_agent_without_folders_is_told_how_to_get_one() {
+    let call = ToolCall { id: "1".into(), name: "file_list".into(), arguments: json!({}) };
+    assert!(crate::prepare(&Folders::default(), &call).err().unwrap().contains("spec.folders"));
+}
+
+#[test]
+fn the_gate_learns_the_tool_the_folder_and_the_normalised_path() {
+    let world = World::new();
+    let read = world.prepare("file_read", json!({"path": "./a//b/../c", "limit": null})).unwrap();
+    assert_eq!((read.tool(), read.writes(), read.folder()), ("file_read", false, Some("docs")));
+    assert_eq!(read.paths(), ["/docs/a/c"]);
+
+    let write = world.prepare("file_write", json!({"path": "../notes/n", "content": ""})).unwrap();
+    assert_eq!((write.writes(), write.folder()), (true, Some("notes")));
+    assert!(!world.path("notes/n").exists());
+}
