@@ -2,6 +2,7 @@
 
 use std::{
     pin::pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -11,7 +12,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use reqwest::{
     Method, RequestBuilder, Response,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+    header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER},
 };
 use url::Url;
 
@@ -40,6 +41,9 @@ pub(crate) struct Server {
     probe_url: Url,
     headers: HeaderMap,
     credentials: Credentials,
+    /// llama-server offers to keep a connection and then closes it after a stream, which would fail a call
+    /// that had just been sent down it.
+    is_llama: AtomicBool,
 }
 
 enum Credentials {
@@ -63,7 +67,7 @@ impl Server {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
         for (name, value) in &endpoint.headers {
-            let (Ok(legal), Ok(value)) = (name.parse::<::http::HeaderName>(), value.parse()) else {
+            let (Ok(legal), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) else {
                 return Err(Failure::because(Reason::Misconfigured, format!("header {name} is not valid")));
             };
             headers.insert(legal, value);
@@ -77,6 +81,7 @@ impl Server {
             probe_url: format.models_url(&base),
             headers,
             credentials: Credentials::Referenced { secrets, key, ca },
+            is_llama: AtomicBool::new(false),
         })
     }
 
@@ -92,6 +97,7 @@ impl Server {
             probe_url: base,
             headers: HeaderMap::new(),
             credentials: Credentials::Fixed(key),
+            is_llama: AtomicBool::new(false),
         }
     }
 
@@ -122,7 +128,7 @@ impl Server {
         let exchange = async {
             let request = self.request(Method::GET, &self.probe_url, key.as_ref())?;
             let request = request.timeout(self.client.network().probe_timeout);
-            let response = request.send().await.map_err(http::transport)?;
+            let response = self.send(request).await?;
             match response.status().as_u16() {
                 300..=399 | 401 | 500 | 502.. => Err(http::refusal(response).await),
                 // The server is there, though it may list no models, or not for this key.
@@ -133,8 +139,17 @@ impl Server {
     }
 
     async fn post(&self, body: Bytes, key: Option<&Secret>) -> Result<Response, Failure> {
-        let request = self.request(Method::POST, &self.chat_url, key)?;
-        request.header(CONTENT_TYPE, "application/json").body(body).send().await.map_err(http::transport)
+        let mut request = self.request(Method::POST, &self.chat_url, key)?;
+        if self.is_llama.load(Relaxed) {
+            request = request.header(CONNECTION, "close");
+        }
+        self.send(request.header(CONTENT_TYPE, "application/json").body(body)).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = request.send().await.map_err(http::transport)?;
+        self.is_llama.store(response.headers().get(SERVER).is_some_and(|name| name == "llama.cpp"), Relaxed);
+        Ok(response)
     }
 
     fn request(&self, method: Method, url: &Url, key: Option<&Secret>) -> Result<RequestBuilder, Failure> {
@@ -142,7 +157,7 @@ impl Server {
         if let Some(key) = key {
             let (name, value) = match self.format {
                 Format::OpenAi => (AUTHORIZATION, format!("Bearer {}", key.expose())),
-                Format::Anthropic => (::http::HeaderName::from_static("x-api-key"), key.expose().to_owned()),
+                Format::Anthropic => (HeaderName::from_static("x-api-key"), key.expose().to_owned()),
             };
             let mut value =
                 HeaderValue::try_from(value).map_err(|_| unusable("the API key is not one line of text"))?;
