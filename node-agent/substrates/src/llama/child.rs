@@ -33,11 +33,15 @@ pub struct Children {
     pub program: PathBuf,
     /// Where weights and chat templates are kept. Several processes may share it.
     pub cache: PathBuf,
+    /// Holds a folder for each claim, which a substrate's own `cache` can name instead.
+    pub claims: PathBuf,
 }
 
 impl Children {
-    pub fn new(cache: impl Into<PathBuf>) -> Self {
-        Self { program: "llama-server".into(), cache: cache.into() }
+    /// The defaults for this state folder.
+    pub fn new(state: impl AsRef<Path>) -> Self {
+        let state = state.as_ref();
+        Self { program: "llama-server".into(), cache: state.join("models"), claims: state.join("claims") }
     }
 }
 
@@ -176,7 +180,8 @@ impl Supervisor {
 
     /// The port is chosen later, since it would not stay free during a download.
     fn layout(&self) -> Result<Layout, Failure> {
-        let cache = &self.children.cache;
+        let claim = self.spec.cache.as_ref().map(|claim| self.children.claims.join(&claim.claim_name));
+        let cache = claim.as_ref().unwrap_or(&self.children.cache);
         let volume = match self.spec.model.volume.as_ref().map(|volume| &volume.host_path) {
             None => cache.as_path(),
             Some(Some(host)) => Path::new(&host.path),
