@@ -80,3 +80,17 @@ async fn tail(stderr: Option<ChildStderr>) -> String {
     }
     String::from_utf8_lossy(&kept).trim().to_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_child_dies_when_the_pipe_closes_as_it_does_when_aedile_is_killed() {
+        let mut process = Process::spawn(Command::new("sleep").arg("120")).unwrap();
+        process._watchdog.stdin.take();
+        assert_eq!(process.exited().await.unwrap().signal(), Some(Signal::KILL.as_raw()));
+    }
+}
