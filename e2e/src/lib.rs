@@ -1,1 +1,20 @@
-//! Tests of the built binary, embedded and on a real cluster.
+//! What the `embedded` and `cluster` tests share. They use aedile as a person does, through its
+//! binary, `kubectl` and `helm`, and link none of its crates.
+//!
+//! A [`Team`] is one organisation: its manifests, and the two recording model servers that they
+//! name. A [`Call`] runs a program; a [`Report`] is what `aedile run --json` printed, and a [`Log`]
+//! what `aedile ledger export` wrote. Everything here panics on failure, as a test wants.
+
+mod call;
+mod demo;
+mod output;
+mod paths;
+mod team;
+mod wait;
+
+pub use call::{Call, Output, exit};
+pub use demo::{GEOGRAPHY_TEMPLATE, tell_the_demo};
+pub use output::{Log, Report};
+pub use paths::{binary, llama_server_folder, model, repository};
+pub use team::{CANARY, Team, manifest, object, scripted_model};
+pub use wait::{eventually, in_time};

@@ -1,0 +1,145 @@
+//! A test's turn on the shared cluster. When it ends, what the test made is removed, and if the test
+//! failed, the state of the cluster is printed first.
+
+use std::{
+    cell::RefCell,
+    io::{Seek, Write},
+    net::Ipv4Addr,
+    process::Command,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use aedile_e2e::{Call, Team, eventually, manifest, repository};
+use serde_json::Value;
+use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use crate::tools::{SYSTEM, kubectl, list, name_of, until_ready};
+
+/// The tests' own address, which pods can reach.
+const CONTROL_PLANE: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);
+const HELM_UPGRADE: &str = "upgrade aedile --namespace aedile-system --reset-values --wait --timeout 4m";
+
+static TURNS: RwLock<()> = RwLock::const_new(());
+
+pub struct Cluster {
+    made: RefCell<Vec<Value>>,
+    alone: Option<RwLockWriteGuard<'static, ()>>,
+    _shared: Option<RwLockReadGuard<'static, ()>>,
+}
+
+impl Cluster {
+    pub async fn shared() -> Self {
+        Self::new(None, Some(TURNS.read().await))
+    }
+
+    /// For a test that stops the ledger or changes the chart's values. Both are undone when it ends.
+    pub async fn alone() -> Self {
+        Self::new(Some(TURNS.write().await), None)
+    }
+
+    fn new(
+        alone: Option<RwLockWriteGuard<'static, ()>>,
+        shared: Option<RwLockReadGuard<'static, ()>>,
+    ) -> Self {
+        // These tests delete things, so they must never follow a person's own kubeconfig.
+        let own = std::env::var("KUBECONFIG").is_ok_and(|path| path.contains("/aedile/clusters/"));
+        assert!(own, "these tests run only inside the test cluster: use `make test-cluster`");
+        Self { made: RefCell::default(), alone, _shared: shared }
+    }
+
+    /// A team whose name is new to the ledger, also on a cluster that was kept from an earlier run.
+    pub async fn team(&self, name: &str) -> Team {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a time after 1970");
+        Team::start(&format!("{name}-{:x}", now.as_secs() % (1 << 24)), CONTROL_PLANE.into()).await
+    }
+
+    pub async fn apply(&self, objects: &[Value]) {
+        self.remove_later(objects);
+        kubectl("apply --filename -").input(manifest(objects)).ok().await;
+    }
+
+    pub fn remove_later(&self, objects: &[Value]) {
+        self.made.borrow_mut().extend_from_slice(objects);
+    }
+
+    /// Applies the team's manifests, and waits until it can run anything.
+    pub async fn install(&self, team: &Team) {
+        self.apply(&team.objects()).await;
+        for object in [&team.policy, &team.inside_substrate, &team.outside_substrate, &team.agent] {
+            until_ready(object).await;
+        }
+    }
+
+    /// Upgrades the release with these values, and waits until no old operator is left.
+    pub async fn set_values(&self, values: Value) {
+        assert!(self.alone.is_some());
+        let helm = Call::new("helm").words(HELM_UPGRADE).arg(repository("charts/aedile"));
+        helm.words("--values -").input(values.to_string()).ok().await;
+        self.until_pods("operator", 1).await;
+    }
+
+    pub async fn scale_ledger(&self, replicas: usize) {
+        assert!(self.alone.is_some());
+        kubectl(&format!("scale statefulset aedile-ledger --namespace {SYSTEM} --replicas {replicas}"))
+            .ok()
+            .await;
+        self.until_pods("ledger", replicas).await;
+    }
+
+    async fn until_pods(&self, component: &str, count: usize) {
+        let selection =
+            format!("pods --namespace {SYSTEM} --selector app.kubernetes.io/component={component}");
+        let names =
+            async || list(&selection).await.iter().map(|pod| name_of(pod).to_owned()).collect::<Vec<_>>();
+        eventually(&format!("{count} {component} pods"), names, |names| names.len() == count).await;
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for words in [
+                "get aedile --all-namespaces",
+                "get pods --namespace aedile-system --output wide",
+                "events --all-namespaces --types Warning",
+                "logs --namespace aedile-system --selector app.kubernetes.io/name=aedile --all-containers \
+                 --prefix --ignore-errors --tail 25",
+            ] {
+                finish(Command::new("kubectl").args(words.split_whitespace()));
+            }
+        }
+        if !self.made.get_mut().is_empty() {
+            let mut file = tempfile::tempfile().expect("a temporary file");
+            file.write_all(manifest(self.made.get_mut()).as_bytes())
+                .and_then(|()| file.rewind())
+                .expect("space");
+            finish(
+                Command::new("kubectl")
+                    .args(["delete", "--ignore-not-found", "--wait=false", "-f-"])
+                    .stdin(file),
+            );
+        }
+        if self.alone.is_some() {
+            finish(Command::new("kubectl").args([
+                "scale",
+                "sts/aedile-ledger",
+                "-n",
+                SYSTEM,
+                "--replicas=1",
+            ]));
+            finish(
+                Command::new("helm").args(HELM_UPGRADE.split_whitespace()).arg(repository("charts/aedile")),
+            );
+        }
+    }
+}
+
+/// Runs a command from `drop`, which cannot await. Its output is shown if the test fails.
+fn finish(command: &mut Command) {
+    match command.output() {
+        Ok(output) => {
+            println!("{command:?}\n{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()))
+        }
+        Err(error) => println!("{command:?}: {error}"),
+    }
+}

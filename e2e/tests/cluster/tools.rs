@@ -1,0 +1,96 @@
+//! What a user does with `kubectl` and `aedile`.
+
+use aedile_e2e::{Call, Log, Report, Team, binary, eventually, exit};
+use serde_json::Value;
+
+pub const SYSTEM: &str = "aedile-system";
+
+pub fn kubectl(words: &str) -> Call {
+    Call::new("kubectl").words(words)
+}
+
+pub fn aedile(team: &Team, words: &str) -> Call {
+    Call::new(binary()).words(words).arg("--namespace").arg(&team.name)
+}
+
+pub async fn ask(team: &Team, message: &str, exit: i32) -> Report {
+    aedile(team, "run --json reviewer").arg(message).exits(exit).await.json()
+}
+
+/// The objects that `kubectl get SELECTION` lists.
+pub async fn list(selection: &str) -> Vec<Value> {
+    let mut list: Value = kubectl("get --output json").words(selection).exits(0).await.json();
+    serde_json::from_value(list["items"].take()).expect("a list")
+}
+
+/// The object as the API server has it now.
+pub async fn current(object: &Value) -> Value {
+    kubectl("get --output json --filename -").input(object.to_string()).exits(0).await.json()
+}
+
+/// The Ready condition, or null if the status does not describe the object's latest spec.
+pub async fn readiness(object: &Value) -> Value {
+    let object = current(object).await;
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let mut fresh = conditions.filter(|it| it["observedGeneration"] == object["metadata"]["generation"]);
+    fresh.find(|condition| condition["type"] == "Ready").cloned().unwrap_or_default()
+}
+
+pub async fn until_ready(object: &Value) {
+    let what = format!("{} to be Ready", name_of(object));
+    eventually(&what, async || readiness(object).await, |ready| ready["status"] == "True").await;
+}
+
+/// Waits until the object is not Ready, with `cause` in its condition.
+pub async fn until_unready(object: &Value, cause: &str) {
+    let what = format!("{} not to be Ready because of {cause:?}", name_of(object));
+    let blames = |ready: &Value| ready["message"].as_str().is_some_and(|message| message.contains(cause));
+    eventually(&what, async || readiness(object).await, |ready| ready["status"] == "False" && blames(ready))
+        .await;
+}
+
+/// Waits until a Run object is in `phase`, and returns its status.
+pub async fn until_phase(run: &Value, phase: &str) -> Value {
+    let what = format!("{} to be {phase}", name_of(run));
+    eventually(&what, async || current(run).await["status"].take(), |status| status["phase"] == phase).await
+}
+
+/// The pods that work for a team with a folder.
+pub async fn pool_pods(team: &Team) -> Vec<Value> {
+    let mut pods = list(&format!("pods --namespace {SYSTEM}")).await;
+    let pool = format!("aedile-pool-org-{}-", team.name);
+    pods.retain(|pod| name_of(pod).starts_with(&pool) && pod["metadata"]["deletionTimestamp"].is_null());
+    pods
+}
+
+/// The files under /folders in the team's pool, each with its text.
+pub async fn files_in(team: &Team, folder: &str) -> String {
+    let pod = pool_pods(team).await.remove(0);
+    let exec = kubectl(&format!("exec --namespace {SYSTEM} {} --", name_of(&pod)));
+    exec.words(&format!("find /folders/{folder} -type f -print -exec cat {{}} ;")).ok().await
+}
+
+/// One of a pod's plain HTTP pages, which must answer 200.
+pub async fn page(pod: &Value, path: &str) -> String {
+    kubectl(&format!("get --raw /api/v1/namespaces/{SYSTEM}/pods/{}:9090/proxy{path}", name_of(pod)))
+        .ok()
+        .await
+}
+
+/// The team's log, verified.
+pub async fn log_of(team: &Team) -> Log {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let export = folder.path().join("export");
+    aedile(team, "ledger export --out").arg(&export).ok().await;
+    let key = aedile(team, "ledger key").ok().await;
+    aedile(team, "verify --key").arg(key.trim()).arg("--bundle").arg(&export).exits(exit::SUCCESS).await;
+    Log::read(&export)
+}
+
+pub fn name_of(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
