@@ -98,13 +98,19 @@ impl Shared {
 
     pub(super) async fn export(self: Arc<Self>, org: &str) -> Result<Export, Error> {
         let checkpoint = self.checkpoint(org).await?;
-        let log = logs::head(&mut *self.store.reader().await?, org).await?.map(|head| head.id);
+        let head = logs::head(&mut *self.store.reader().await?, org).await?;
+        let log = head.as_ref().map(|head| head.id);
+        // A diverged log goes out whole: cut to its anchored checkpoint, it could verify and hide the damage.
+        let size = match self.check_writable(org) {
+            Ok(()) => checkpoint.size(),
+            Err(_) => head.map_or(0, |head| head.tree.size()),
+        };
         let writer = export::Writer::new(org, checkpoint.origin().to_owned());
         let pages = stream::try_unfold((Some(writer), 0), move |(writer, start)| {
             let (shared, checkpoint) = (self.clone(), checkpoint.clone());
             async move {
                 let Some(mut writer) = writer else { return Ok(None) };
-                let end = checkpoint.size().min(start + EXPORT_PAGE);
+                let end = size.min(start + EXPORT_PAGE);
                 let Some(log) = log.filter(|_| start < end) else {
                     return Ok(Some((writer.finish(checkpoint, &shared.config.key).into(), (None, end))));
                 };

@@ -34,6 +34,7 @@ impl Store {
     pub async fn open(path: &Path, key: PublicKey) -> Result<(Self, Db), Error> {
         let options = SqliteConnectOptions::new()
             .filename(path)
+            .page_size(8192)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             .busy_timeout(Duration::from_secs(30))
@@ -62,7 +63,7 @@ impl Store {
             .pragma("cache_size", "-16384")
             .pragma("temp_store", "memory")
             // A page that is written again and again between checkpoints is copied to the database once.
-            .pragma("wal_autocheckpoint", "8192")
+            .pragma("wal_autocheckpoint", "4096")
             .pragma("journal_size_limit", "67108864");
         Ok(options.connect().await?)
     }

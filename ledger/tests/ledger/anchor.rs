@@ -1,6 +1,9 @@
 //! A database that was rolled back, replaced or forked.
 
 use std::fs;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use aedile_ledger::anchor::{Anchor, Checkpoints, FileAnchor};
@@ -100,4 +103,44 @@ async fn a_fork_is_caught_by_the_anchor_or_by_a_checkpoint_that_was_kept() {
     assert_eq!(world.verify().await.unwrap_err().problem, Problem::Forked { size: 3 });
     assert_eq!(world.ledger.checkpoint(ORG).await.ok(), kept);
     assert_eq!(world.ledger.submit(submission(ORG)).await.unwrap_err(), Error::Diverged(ORG.into()));
+}
+
+#[tokio::test]
+async fn a_change_after_the_anchored_checkpoint_is_not_hidden_behind_it() {
+    let world = World::new().await.restart().await;
+    let path = world.folder.path().join("checkpoints.json");
+    let before_the_crash = fs::read(&path).unwrap();
+    world.submit().await;
+    world.ledger.close().await.unwrap();
+    fs::write(&path, before_the_crash).unwrap();
+    world.sql("UPDATE entries SET leaf = zeroblob(32) WHERE seq = 0").await;
+
+    let fault = world.twin().await.verify().await.unwrap_err();
+    assert_eq!((fault.position, fault.problem), (Some(1), Problem::Altered));
+}
+
+/// Fails the first write, and panics at the second.
+#[derive(Default)]
+struct BrokenAnchor(AtomicU32);
+
+#[async_trait::async_trait]
+impl Anchor for BrokenAnchor {
+    async fn load(&self) -> io::Result<Checkpoints> {
+        Ok(Checkpoints::new())
+    }
+
+    async fn advance(&self, _: Checkpoints) -> io::Result<()> {
+        assert_eq!(self.0.fetch_add(1, Ordering::Relaxed), 0);
+        Err(io::ErrorKind::TimedOut.into())
+    }
+}
+
+#[tokio::test]
+async fn anchoring_is_tried_again_and_a_dead_task_is_reported() {
+    let anchor = Arc::new(BrokenAnchor::default());
+    let world = World::with(|config| config.anchor = anchor.clone()).await;
+
+    tokio::time::timeout(Duration::from_secs(60), world.ledger.failed()).await.unwrap();
+    assert_eq!(anchor.0.load(Ordering::Relaxed), 2);
+    assert!(world.ledger.submit(submission(ORG)).await.unwrap_err().is_retryable());
 }

@@ -68,9 +68,12 @@ async fn the_ledger_splits_its_own_entries_into_batches_that_verify() {
     let mut resources = samples::resources(&names.iter().map(String::as_str).collect::<Vec<_>>());
     let in_one_org = |name| (name, [(aedile_crds::ORG_LABEL.into(), ORG.into())].into());
     resources.namespaces = names.into_iter().map(in_one_org).collect();
+    let namespaces = resources.namespaces.len() as u64;
     world.publish(&resources).await;
+    // Withdrawing them all is one unbroken series of entries.
+    world.publish(&samples::resources(&[])).await;
 
-    assert_eq!(world.verify().await.unwrap().counts.policies, 3 + MAX_BATCH_ENTRIES as u64);
+    assert_eq!(world.verify().await.unwrap().counts.policies, 2 * (namespaces + 1));
 }
 
 /// Never write these files again: a release that cannot verify them has broken every stored log.
