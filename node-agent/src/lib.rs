@@ -1,1 +1,168 @@
-//! The node-agent: claims runs and drives them through the gate.
+//! The node-agent: claims runs from the ledger and drives them through the gate.
+//!
+//! A [`Node`] keeps nothing that the ledger does not have. It runs three tasks: one follows the
+//! catalog, one renews the node's lease, and one claims runs and gives each a driver. A driver asks
+//! the run's gate what is next and hands each clearance to an executor. [`pod`] wraps a node for a
+//! cluster, where a model pool's pod relays calls to its sidecar instead of claiming runs.
+
+mod catalog;
+mod classifiers;
+mod driver;
+mod heartbeat;
+mod metrics;
+pub mod pod;
+mod relay;
+mod runs;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use aedile_gate::{LeaseClock, Recorder};
+use aedile_ledger::{NodeApi, RunId, SecretKey};
+use aedile_ledger_http::pki::Credentials;
+pub use aedile_substrates::Secrets;
+use aedile_substrates::{Children, Network, Presidio, Settings, Substrates};
+use backon::ExponentialBuilder;
+use prometheus::Registry;
+use tokio::{sync::{Mutex, broadcast}, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::{catalog::Catalog, metrics::Metrics, runs::Runs};
+
+/// A reader of [`Node::text`] who falls this many pieces behind misses some.
+const TEXT_BACKLOG: usize = 1024;
+
+pub struct Options {
+    /// The ledger, as this node is enrolled with it.
+    pub ledger: Arc<dyn NodeApi>,
+    /// The key that it enrolled.
+    pub key: SecretKey,
+    pub secrets: Secrets,
+    pub site: Site,
+    /// Work on this run and no other.
+    pub only: Option<RunId>,
+    pub registry: Registry,
+}
+
+pub enum Site {
+    /// Folders are paths of this machine, and managed models are child processes.
+    Embedded { state: PathBuf },
+    /// Folders are mounted, and managed models are in other pods.
+    Pod { credentials: Credentials },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Ledger(#[from] aedile_ledger::Error),
+    #[error("the node's metrics cannot be registered: {0}")]
+    Metrics(#[from] prometheus::Error),
+    #[error("one of the node's tasks died: {0}")]
+    Died(#[from] tokio::task::JoinError),
+    #[error("{0}")]
+    Setup(String),
+}
+
+impl Error {
+    fn setup(cause: impl ToString) -> Self {
+        Self::Setup(cause.to_string())
+    }
+}
+
+/// A piece of a reply as it arrives, with its placeholders restored. The call may yet fail.
+#[derive(Clone)]
+pub struct Text {
+    pub run: RunId,
+    pub text: String,
+}
+
+pub struct Node {
+    context: Arc<Context>,
+    tasks: Mutex<JoinSet<Error>>,
+}
+
+/// What the node's tasks and drivers share.
+struct Context {
+    ledger: Arc<dyn NodeApi>,
+    site: Site,
+    catalog: Catalog,
+    substrates: Substrates,
+    analyzer: Presidio,
+    text: broadcast::Sender<Text>,
+    recorder: Arc<Recorder>,
+    lease: LeaseClock,
+    runs: Runs,
+    metrics: Metrics,
+    /// No run is claimed and no step begun after this.
+    draining: CancellationToken,
+}
+
+impl Node {
+    pub async fn start(Options { ledger, key, secrets, site, only, registry }: Options) -> Result<Self, Error> {
+        let network = Network::from_env();
+        let children = match &site {
+            Site::Embedded { state } => Some(Children::new(state.join("models"))),
+            Site::Pod { .. } => None,
+        };
+        let analyzer = Presidio::new(&network);
+        let substrates = Substrates::new(Settings { network, secrets: secrets.clone(), children, monitor: true });
+        let context = Arc::new(Context {
+            catalog: Catalog::fetch(ledger.clone(), substrates.clone(), secrets).await?,
+            recorder: Arc::new(Recorder::new(ledger.clone(), Arc::new(key))),
+            metrics: Metrics::register(&registry)?,
+            lease: LeaseClock::default(),
+            runs: Runs::default(),
+            draining: CancellationToken::new(),
+            ledger,
+            site,
+            substrates,
+            analyzer,
+            text: broadcast::Sender::new(TEXT_BACKLOG),
+        });
+        // The first heartbeat brings the lease, and the addresses of the model pools.
+        let lease = heartbeat::beat(&context).await?;
+        let mut tasks = JoinSet::new();
+        tasks.spawn(catalog::follow(context.clone()));
+        tasks.spawn(heartbeat::keep(context.clone(), lease));
+        tasks.spawn(runs::claim(context.clone(), only));
+        Ok(Self { context, tasks: Mutex::new(tasks) })
+    }
+
+    /// What the models are saying in this node's runs, for showing progress.
+    pub fn text(&self) -> broadcast::Receiver<Text> {
+        self.context.text.subscribe()
+    }
+
+    /// Returns if the node cannot go on. Its runs are safe in the ledger, for another node.
+    pub async fn failed(&self) -> Error {
+        match self.tasks.lock().await.join_next().await {
+            Some(outcome) => outcome.unwrap_or_else(Error::from),
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Lets the steps in flight finish for a while, then gives the node's runs back.
+    pub async fn shutdown(self) {
+        let Self { context, tasks } = self;
+        context.draining.cancel();
+        context.runs.drain(context.site.grace()).await;
+        tasks.into_inner().shutdown().await;
+        heartbeat::leave(&*context.ledger).await;
+        context.substrates.shut_down().await;
+    }
+}
+
+impl Site {
+    /// Kubernetes allows a pod 30 seconds; a person who pressed Ctrl-C allows less.
+    fn grace(&self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Pod { .. }) { 20 } else { 1 })
+    }
+}
+
+/// How the node outwaits a ledger that is down.
+fn patience() -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_delay(Duration::from_secs(1))
+        .with_jitter()
+        .without_max_times()
+}

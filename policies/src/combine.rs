@@ -2,42 +2,16 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use aedile_crds::{
-    Analyzer, Capability, Class, ClassificationRule, DenyRule, OnUnavailable, PolicySpec, Runtime,
-    SubstrateSpec, Volume,
-};
+use aedile_crds::{Capability, Class, OnUnavailable, PolicySpec, Runtime, SubstrateSpec};
 use serde::{Deserialize, Serialize};
 
-use crate::{FolderRule, Limits, PlacementRule, Rules, SubstrateFacts, ToolRules};
+use crate::{FolderRule, Limits, Material, Mount, PlacementRule, Rules, SubstrateFacts, ToolRules};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EffectivePolicy {
     pub rules: Rules,
     pub material: Material,
-}
-
-/// The part of a policy that the log holds only as a digest: terms, patterns, paths and addresses.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Material {
-    /// By id: `POLICY#INDEX`.
-    pub classification: BTreeMap<String, ClassificationRule>,
-    /// By id: `POLICY#deny-INDEX`.
-    pub deny: BTreeMap<String, DenyRule>,
-    /// By the name of their policy.
-    pub analyzers: BTreeMap<String, Analyzer>,
-    pub mounts: BTreeMap<String, Mount>,
-    pub runtime: Runtime,
-}
-
-/// Where a folder's files are.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mount {
-    pub volume: Volume,
-    pub sub_path: Option<String>,
-    pub writable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -92,16 +66,12 @@ pub fn combine(
     Ok(effective)
 }
 
-pub(crate) fn rule_id(policy: &str, index: usize) -> String {
-    format!("{policy}#{index}")
-}
-
 impl EffectivePolicy {
     /// Adds what accumulates. The error is the field that has two sources.
     fn add_up(&mut self, name: &str, spec: &PolicySpec) -> Result<(), String> {
         let Self { rules, material } = self;
         for (index, rule) in spec.classification.rules.iter().enumerate() {
-            material.classification.insert(rule_id(name, index), rule.clone());
+            material.classification.insert(format!("{name}#{index}"), rule.clone());
         }
         for (index, rule) in spec.tools.deny.iter().enumerate() {
             material.deny.insert(format!("{name}#deny-{index}"), rule.clone());

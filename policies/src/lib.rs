@@ -14,14 +14,18 @@ mod combine;
 mod deny;
 mod label;
 mod permit;
+mod material;
 mod place;
 pub mod redact;
 mod rules;
 pub mod signature;
+#[cfg(test)]
+mod tests;
 mod trail;
 
 pub use catalog::Catalog;
-pub use combine::{Conflict, EffectivePolicy, Material, Mount, combine};
+pub use combine::{Conflict, EffectivePolicy, combine};
+pub use material::{Material, Mount};
 pub use deny::{BadGlob, DenyRules};
 pub use label::Label;
 pub use permit::{Permission, Refusal, ToolFacts, Write, permit};

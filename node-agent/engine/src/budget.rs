@@ -36,7 +36,7 @@ impl Budget {
         if spent.tool_calls >= self.tool_calls { Err(Exhausted::ToolCalls) } else { self.time_left(spent) }
     }
 
-    fn time_left(&self, spent: &Spent) -> Result<Duration, Exhausted> {
+    pub fn time_left(&self, spent: &Spent) -> Result<Duration, Exhausted> {
         self.wall_clock
             .checked_sub(spent.wall_clock)
             .filter(|left| !left.is_zero())

@@ -1,1 +1,27 @@
 //! The gate: classify, place, record, and only then clear a step.
+//!
+//! A [`Gate`] stands between one run and the world. It folds the run's journal into a conversation,
+//! a budget and a label for everything said. Asked for the next step, it decides under the
+//! namespace's [`Perimeter`], has the [`Recorder`] commit that decision, and turns the ledger's
+//! receipt into a [`Clearance`]. Executors accept nothing else, and nothing else can make one.
+
+mod analysis;
+mod brief;
+mod clearance;
+mod gate;
+mod inference;
+mod journal;
+mod material;
+mod payload;
+mod perimeter;
+mod recorder;
+mod state;
+mod tool;
+
+pub use analysis::{AnalyzerCall, Entity};
+pub use clearance::{Clearance, Expired, LeaseClock};
+pub use gate::{Ending, Gate, Halt, Step};
+pub use inference::{ModelCall, Placed};
+pub use perimeter::Perimeter;
+pub use recorder::Recorder;
+pub use tool::{ToolOutcome, ToolPlan};

@@ -25,7 +25,7 @@ pub use failure::{Failure, FailureKind};
 pub use health::{Health, Reason, State};
 pub use http::Network;
 pub use llama::{Children, Endpoints, PrepareError, RELAY_CHAT_PATH, RELAY_HEALTH_PATH, Sidecar, prepare};
-pub use presidio::{Presidio, Span};
+pub use presidio::Presidio;
 pub use registry::{Settings, Substrates};
 pub use secrets::{Secret, SecretError, Secrets};
 pub use substrate::Substrate;

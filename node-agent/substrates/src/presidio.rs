@@ -3,6 +3,7 @@
 use std::{iter, ops::Range, sync::Arc};
 
 use aedile_crds::Analyzer;
+use aedile_gate::{AnalyzerCall, Clearance, Entity, Expired};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -16,7 +17,7 @@ const OVERLAP_BYTES: usize = 1024;
 const MAX_RESPONSE_MIB: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Span {
+pub(crate) struct Span {
     /// In bytes, on character boundaries.
     pub range: Range<usize>,
     /// As the analyzer names it, such as `PERSON`.
@@ -39,8 +40,21 @@ impl Presidio {
         Self(http::Client::new(Arc::new(network.clone())))
     }
 
+    pub async fn analyze(&self, clearance: Clearance<AnalyzerCall>) -> Result<Result<Vec<Entity>, Failure>, Expired> {
+        let AnalyzerCall { analyzer, texts } = clearance.redeem()?;
+        let each = async {
+            let mut entities = Vec::new();
+            for (index, text) in texts.iter().enumerate() {
+                let spans = self.spans(&analyzer, text).await?.into_iter();
+                entities.extend(spans.map(|span| Entity { text: index, span: span.range, kind: span.entity }));
+            }
+            Ok(entities)
+        };
+        Ok(each.await)
+    }
+
     /// The entities in `text`, in order. Those of different kinds may overlap.
-    pub async fn analyze(&self, analyzer: &Analyzer, text: &str) -> Result<Vec<Span>, Failure> {
+    pub(crate) async fn spans(&self, analyzer: &Analyzer, text: &str) -> Result<Vec<Span>, Failure> {
         let mut url = http::parse_url(&analyzer.url)?;
         url.set_path(&format!("{}/analyze", url.path().trim_end_matches('/').trim_end_matches("/analyze")));
         let mut spans = Vec::new();

@@ -7,7 +7,8 @@ use std::{
 
 use aedile_crds::SubstrateSpec;
 use aedile_engine::{Completion, ModelRequest};
-use tokio::sync::{Notify, Semaphore, watch};
+use aedile_gate::{Clearance, Expired, ModelCall};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
 use crate::{
     Failure, Health, State,
@@ -62,13 +63,20 @@ impl Substrate {
     /// One attempt. `on_text` gets the answer as it arrives, so it may have had some before a failure.
     pub async fn complete(
         &self,
-        request: &ModelRequest,
+        clearance: Clearance<ModelCall>,
         on_text: &mut (dyn FnMut(&str) + Send),
-    ) -> Result<Completion, Failure> {
-        let _slot = match &self.slots {
-            Some(slots) => slots.acquire().await.ok(),
-            None => None,
-        };
+    ) -> Result<Result<Completion, Failure>, Expired> {
+        let _slot = self.slot().await;
+        let ModelCall { substrate, request } = clearance.redeem()?;
+        assert_eq!(substrate, self.name, "a clearance is good for one substrate");
+        Ok(self.attempt(&request, on_text).await)
+    }
+
+    pub(crate) async fn slot(&self) -> Option<SemaphorePermit<'_>> {
+        self.slots.as_ref()?.acquire().await.ok()
+    }
+
+    pub(crate) async fn attempt(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Completion, Failure> {
         let outcome = self.send(request, on_text).await;
         self.track(|breaker, now| match &outcome {
             Ok(answer) => breaker.succeeded(now, answer.latency),

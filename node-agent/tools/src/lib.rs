@@ -2,7 +2,7 @@
 //!
 //! A call has two stages, and the gate decides between them. [`prepare`] parses the arguments and
 //! resolves names within the agent's [`Folders`], which yields every path that the call would touch.
-//! [`execute`] does what was resolved and returns an [`Output`], labelled for all that it tells.
+//! [`execute`] does what was resolved and returns a [`ToolOutcome`], labelled for all that it tells.
 //! Both block.
 //!
 //! Each tool is a file under `tools/` and a row of its table. They reach the disk through `files/`
@@ -17,7 +17,7 @@ mod tools;
 use std::sync::LazyLock;
 
 use aedile_engine::{ToolCall, ToolSpec};
-use aedile_policies::Label;
+use aedile_gate::{Clearance, Expired, Perimeter, ToolOutcome, ToolPlan};
 use aedile_policies::classify::Classifier;
 
 pub use files::{Folders, Grant};
@@ -29,40 +29,23 @@ pub struct Prepared {
     plan: Plan,
 }
 
-impl Prepared {
-    pub fn tool(&self) -> &'static str {
-        self.tool.name
+impl ToolPlan for Prepared {
+    fn written_folder(&self) -> Option<&str> {
+        // A write that names no folder is a write all the same, which no policy allows.
+        self.tool.writes.then(|| self.plan.folder.as_deref().unwrap_or_default())
     }
 
-    pub fn writes(&self) -> bool {
-        self.tool.writes
-    }
-
-    /// The folder that the call works in. A listing or search of `/` has none.
-    pub fn folder(&self) -> Option<&str> {
-        self.plan.folder.as_deref()
-    }
-
-    /// Every virtual path that the call touches: as given, through each link, and as resolved.
-    pub fn paths(&self) -> &[String] {
+    /// As given, through each link, and as resolved.
+    fn paths(&self) -> &[String] {
         &self.plan.paths
     }
 }
 
 /// The policy under which a call runs.
-pub struct Context<'a> {
-    pub classifier: &'a Classifier,
+struct Context<'a> {
+    classifier: &'a Classifier,
     /// Whether searches and listings must leave this virtual path out.
-    pub denied: &'a dyn Fn(&str) -> bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    pub text: String,
-    pub is_error: bool,
-    pub label: Label,
-    /// The virtual paths that the text quotes or names, in each of their spellings.
-    pub sources: Vec<String>,
+    denied: &'a dyn Fn(&str) -> bool,
 }
 
 /// Every tool, as a model sees it.
@@ -80,11 +63,8 @@ pub fn prepare(folders: &Folders, call: &ToolCall) -> Result<Prepared, String> {
 }
 
 /// Does what was prepared. If a link has since taken the place of a resolved name, the call fails.
-pub fn execute(prepared: Prepared, context: &Context) -> Output {
-    prepared.plan.run(context)
-}
-
-/// Whether the tool of this name changes a folder.
-pub fn writes(name: &str) -> bool {
-    TOOLS.iter().any(|tool| tool.name == name && tool.writes)
+pub fn execute(clearance: Clearance<Prepared>, perimeter: &Perimeter) -> Result<ToolOutcome, Expired> {
+    let Prepared { tool, plan } = clearance.redeem()?;
+    let denied = &|path: &str| perimeter.deny.hides(tool.name, path);
+    Ok(plan.run(&Context { classifier: &perimeter.classifier, denied }))
 }

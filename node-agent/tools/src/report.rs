@@ -7,7 +7,7 @@ use aedile_crds::Class;
 use aedile_policies::Label;
 use aedile_policies::classify::{Classifier, Finding};
 
-use crate::Output;
+use crate::ToolOutcome;
 use crate::files::{Fault, Place};
 
 /// About 8,000 tokens. Notices come on top.
@@ -144,11 +144,11 @@ impl<'a> Report<'a> {
         self.text.push_str(&quotation.text);
     }
 
-    pub fn finish(mut self) -> Output {
+    pub fn finish(mut self) -> ToolOutcome {
         self.text.pop();
         self.sources.sort_unstable();
         self.sources.dedup();
-        Output { text: self.text, is_error: self.is_error, label: self.label, sources: self.sources }
+        ToolOutcome { text: self.text, is_error: self.is_error, label: self.label, sources: self.sources }
     }
 
     fn room(&self) -> usize {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aedile_crds::{AgentSpec, Invalid, PolicySpec, SubstrateSpec};
 
-use crate::{DenyRules, EffectivePolicy, Rules, names_tool};
+use crate::{DenyRules, EffectivePolicy, Rules, classify::{Classifier, RuleError, RuleSource}, names_tool};
 
 pub const BUILT_IN_TOOLS: [&str; 4] = ["file_grep", "file_list", "file_read", "file_write"];
 
@@ -49,6 +49,13 @@ pub(super) fn policy(name: &str, spec: &Result<PolicySpec, String>, substrates: 
         }
     };
     let mut report = Report::on(subject, spec.validate());
+    for (index, rule) in spec.classification.rules.iter().enumerate() {
+        let source = RuleSource { id: index.to_string(), rule: rule.clone(), extra_terms: Vec::new() };
+        if let Err(RuleError { field, index: item, problem, .. }) = Classifier::new(&[source]) {
+            let path = format!("spec.classification.rules[{index}].{field}[{item}]");
+            report.add(ProblemKind::Invalid, path, problem.to_owned());
+        }
+    }
     for (index, rule) in spec.tools.deny.iter().enumerate() {
         if let Err(error) = DenyRules::new(&BTreeMap::from([(index.to_string(), rule.clone())])) {
             report.add(ProblemKind::Invalid, format!("spec.tools.deny[{index}].argument"), error.to_string());

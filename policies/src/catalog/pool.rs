@@ -56,9 +56,7 @@ pub(super) fn assign(
     pool.namespaces.insert(namespace.to_owned());
     pool.substrates.extend(rules.substrates.keys().cloned());
     let keys = rules.substrates.keys().flat_map(|name| catalog.substrates[name].secrets());
-    let terms =
-        material.classification.values().filter_map(|rule| Some(&rule.terms_from.as_ref()?.secret_key_ref));
-    pool.secrets.extend(keys.chain(terms).cloned());
+    pool.secrets.extend(keys.chain(material.term_lists()).cloned());
     name
 }
 

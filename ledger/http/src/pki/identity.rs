@@ -25,7 +25,7 @@ pub enum Server<'a> {
 }
 
 impl Server<'_> {
-    pub(crate) fn dns_name(self) -> String {
+    pub fn dns_name(self) -> String {
         match self {
             Self::Ledger => LEDGER.to_owned(),
             Self::Pool(pool) => format!("{pool}.pool.aedile"),

@@ -1,10 +1,10 @@
-use crate::Output;
+use crate::ToolOutcome;
 use aedile_crds::Class::{self, Confidential, Internal, Public, Restricted};
 use serde_json::json;
 
 use super::{IBAN, World};
 
-fn parts(output: &Output) -> (Class, Class) {
+fn parts(output: &ToolOutcome) -> (Class, Class) {
     (output.label.provenance, output.label.findings)
 }
 

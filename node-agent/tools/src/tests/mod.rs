@@ -11,7 +11,7 @@ mod write;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::{Context, Folders, Grant, Output, Prepared};
+use crate::{Context, Folders, Grant, ToolOutcome, Prepared};
 use aedile_crds::{Class, ClassificationRule, Detector};
 use aedile_engine::ToolCall;
 use aedile_policies::classify::{Classifier, RuleSource};
@@ -80,33 +80,33 @@ impl World {
         crate::prepare(&self.folders, &ToolCall { id: "1".into(), name: tool.into(), arguments })
     }
 
-    fn execute(&self, prepared: Prepared) -> Output {
+    fn execute(&self, prepared: Prepared) -> ToolOutcome {
         let hr = Glob::new("/docs/hr/**").unwrap().compile_matcher();
-        crate::execute(prepared, &Context { classifier: &self.classifier, denied: &|path| hr.is_match(path) })
+        prepared.plan.run(&Context { classifier: &self.classifier, denied: &|path| hr.is_match(path) })
     }
 
-    fn call(&self, tool: &str, arguments: Value) -> Output {
+    fn call(&self, tool: &str, arguments: Value) -> ToolOutcome {
         self.execute(self.prepare(tool, arguments).unwrap())
     }
 
-    fn read(&self, path: &str) -> Output {
+    fn read(&self, path: &str) -> ToolOutcome {
         self.call("file_read", json!({"path": path}))
     }
 
-    fn tree(&self, dir: &str) -> Output {
+    fn tree(&self, dir: &str) -> ToolOutcome {
         self.call("file_list", json!({"dir": dir, "recursive": true}))
     }
 
-    fn grep(&self, pattern: &str) -> Output {
+    fn grep(&self, pattern: &str) -> ToolOutcome {
         self.call("file_grep", json!({"pattern": pattern}))
     }
 
-    fn write(&self, path: &str, content: &str) -> Output {
+    fn write(&self, path: &str, content: &str) -> ToolOutcome {
         self.call("file_write", json!({"path": path, "content": content}))
     }
 }
 
 #[track_caller]
-fn assert_fails(output: &Output, words: &str) {
+fn assert_fails(output: &ToolOutcome, words: &str) {
     assert!(output.is_error && output.text.contains(words), "{output:?}");
 }

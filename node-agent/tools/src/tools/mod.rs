@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::files::{Entry, Folders, Place, Reader, Stop, Walk};
 use crate::report::Report;
-use crate::{Context, Output};
+use crate::{Context, ToolOutcome};
 
 pub(crate) static TOOLS: &[Tool] = &[file_read::TOOL, file_list::TOOL, file_grep::TOOL, file_write::TOOL];
 
@@ -62,7 +62,7 @@ impl Plan {
         }
     }
 
-    pub fn run(self, context: &Context) -> Output {
+    pub fn run(self, context: &Context) -> ToolOutcome {
         let mut report = Report::new(context.classifier);
         (self.work)(context, &mut report);
         report.finish()

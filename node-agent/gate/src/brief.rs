@@ -1,0 +1,59 @@
+//! A summary that a permitted substrate writes, so that a less trusted one can take the step.
+
+use aedile_engine::{Message, ModelRequest};
+use aedile_ledger::Reason;
+use aedile_policies::{Form, Label, brief::longest_quote};
+
+use crate::{
+    Halt, Perimeter,
+    inference::Offer,
+    material::{Piece, described, texts},
+};
+
+const LONGEST_QUOTE: usize = 15;
+const MOST_TOKENS: u32 = 512;
+const INSTRUCTIONS: &str = "Write a short brief for an outside assistant who will continue this work and may \
+    not see the material. Say what the task is, what has been learnt so far and what remains to be done. \
+    Use your own words and never quote. Leave out names, addresses, account numbers, keys and anything \
+    else that identifies a person, an organisation or a matter.";
+
+/// The request that asks for a brief of `whole`.
+pub(crate) fn commission(whole: &ModelRequest) -> ModelRequest {
+    ModelRequest {
+        system: INSTRUCTIONS.to_owned(),
+        messages: vec![Message::User(transcript(whole))],
+        tools: Vec::new(),
+        temperature: Some(0.0),
+        max_tokens: Some(MOST_TOKENS),
+    }
+}
+
+/// The summary in place of the conversation, mission included, if it is fit to cross.
+pub(crate) fn offer(summary: &Piece, whole: Offer, perimeter: &Perimeter) -> Result<Offer, Halt> {
+    let rule = perimeter.policy.rules.rule_for(whole.label.class());
+    // The run's class can have risen since the brief was commissioned: the brief itself is scanned too.
+    let class = rule.and_then(|(_, rule)| rule.brief_class).ok_or(Halt::held(Reason::BriefRejected))?;
+    let mut label = Label::from_source("brief", class);
+    label.join(summary.label());
+    label.join(&described(&perimeter.classifier, &whole.request.tools));
+
+    let text = texts(&summary.message).concat();
+    let quotes = longest_quote(&transcript(&whole.request), &text) > LONGEST_QUOTE;
+    if label.class() > class || label.sealed || whole.label.sealed || quotes || text.trim().is_empty() {
+        return Err(Halt::held(Reason::BriefRejected));
+    }
+    let request = ModelRequest { system: String::new(), messages: vec![Message::User(text)], ..whole.request };
+    Ok(Offer { form: Form::Brief, request, label, payload: None })
+}
+
+fn transcript(request: &ModelRequest) -> String {
+    let turns = request.messages.iter().map(|message| {
+        let speaker = match message {
+            Message::User(_) => "User",
+            Message::Assistant { .. } => "Assistant",
+            Message::Tool { .. } => "Tool result",
+        };
+        format!("\n\n{speaker}: {}", texts(message).join("\n"))
+    });
+    [format!("Mission: {}", request.system)].into_iter().chain(turns).collect()
+}

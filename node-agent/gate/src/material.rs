@@ -1,0 +1,200 @@
+//! Everything that has entered a run, each piece with its label.
+
+use std::borrow::Cow;
+
+use aedile_crds::Class;
+use aedile_engine::{Message, ModelRequest, ToolCall, ToolResult, ToolSpec};
+use aedile_policies::{
+    Label,
+    classify::{Classifier, Finding},
+    redact::Mapping,
+};
+
+use crate::Perimeter;
+
+/// The cause given to text whose placeholders were put back. The values may no longer be
+/// recognisable where the model put them.
+pub(crate) const RESTORED: &str = "restored";
+
+/// The mission, and then one piece for each message of the conversation.
+#[derive(Default)]
+pub(crate) struct Material {
+    pub pieces: Vec<Piece>,
+    /// Every label in the run's journal, joined.
+    pub recorded: Label,
+}
+
+pub(crate) struct Piece {
+    /// As it may be sent in a redacted request: a reply keeps the placeholders it was written with.
+    pub message: Message,
+    pub restored: Option<Message>,
+    pub origin: Origin,
+    /// What was recorded when it entered the run.
+    pub entered: Label,
+    /// Absent until it has been scanned under the rules in force.
+    pub scan: Option<Scan>,
+}
+
+pub(crate) enum Origin {
+    Typed,
+    /// A model wrote it, having seen all the pieces before it.
+    Reply,
+    /// A model wrote it from a redacted conversation or a brief.
+    ReducedReply,
+    Tool { sources: Vec<String> },
+}
+
+#[derive(Default)]
+pub(crate) struct Scan {
+    pub label: Label,
+    /// How many of the policy's analyzers have had their turn.
+    pub analysed: usize,
+    /// What they found, each with the index of its text in [`texts`].
+    pub entities: Vec<(usize, Finding)>,
+}
+
+impl Piece {
+    pub fn new(message: Message, origin: Origin, entered: Label) -> Self {
+        Self { message, restored: None, origin, entered, scan: None }
+    }
+
+    pub fn label(&self) -> &Label {
+        self.scan.as_ref().map_or(&self.entered, |scan| &scan.label)
+    }
+
+    pub fn scan(&mut self, perimeter: &Perimeter) {
+        if self.scan.is_some() {
+            return;
+        }
+        let Perimeter { classifier, policy, .. } = perimeter;
+        let mut label = self.entered.without_findings();
+        label.join(&findings(classifier, &self.message));
+        if let Some(restored) = &self.restored {
+            label.add_finding(RESTORED, self.entered.findings, false);
+            label.join(&findings(classifier, restored));
+        }
+        match &self.origin {
+            Origin::Typed => label.add_source("default", policy.rules.default_class, false),
+            Origin::Tool { sources } => sources.iter().for_each(|path| label.join(&source(perimeter, path))),
+            Origin::Reply | Origin::ReducedReply => {}
+        }
+        self.scan = Some(Scan { label, ..Scan::default() });
+    }
+
+    fn redacted(&self, classifier: &Classifier, mapping: &mut Mapping) -> Option<Message> {
+        let entities = self.scan.iter().flat_map(|scan| &scan.entities);
+        let mut redacted = texts(&self.message).into_iter().enumerate().map(|(index, text)| {
+            let mut found = classifier.findings(&text);
+            found.extend(entities.clone().filter(|(at, _)| *at == index).map(|(_, finding)| finding.clone()));
+            mapping.redact(&text, &found)
+        });
+        let text = redacted.next()?;
+        Some(match &self.message {
+            Message::User(_) => Message::User(text),
+            Message::Tool { call_id, result } => {
+                Message::Tool { call_id: call_id.clone(), result: ToolResult { text, is_error: result.is_error } }
+            }
+            Message::Assistant { tool_calls, .. } => {
+                let calls = tool_calls.iter().zip(redacted).map(|(call, arguments)| {
+                    Some(ToolCall { arguments: serde_json::from_str(&arguments).ok()?, ..call.clone() })
+                });
+                Message::Assistant { text, tool_calls: calls.collect::<Option<_>>()? }
+            }
+        })
+    }
+}
+
+impl Material {
+    /// The label of the first `count` pieces together.
+    pub fn label_through(&self, count: usize) -> Label {
+        self.pieces.iter().take(count).fold(Label::default(), |before, piece| {
+            let mut label = if matches!(piece.origin, Origin::Reply) { before.fixed() } else { before };
+            label.join(piece.label());
+            label
+        })
+    }
+
+    /// The label of the whole conversation, which is never below one that was recorded.
+    pub fn label(&self, tools: &Label) -> Label {
+        let mut label = self.label_through(self.pieces.len());
+        label.join(tools);
+        label.sealed |= self.recorded.sealed;
+        // What today's rules no longer find, redaction would not remove.
+        for (cause, class) in &self.recorded.causes {
+            if label.causes.get(cause) < Some(class) {
+                label.add_source(cause, *class, false);
+            }
+        }
+        label
+    }
+
+    /// The label of the last reply, and so of the arguments of the tools that it calls.
+    pub fn last_reply(&self) -> Label {
+        let replies = |piece: &Piece| matches!(piece.origin, Origin::Reply | Origin::ReducedReply);
+        let Some(index) = self.pieces.iter().rposition(replies) else { return Label::default() };
+        let piece = &self.pieces[index];
+        let mut label = piece.entered.clone();
+        label.join(piece.label());
+        if matches!(piece.origin, Origin::Reply) {
+            label.join(&self.label_through(index).fixed());
+        }
+        label
+    }
+
+    /// `whole` with its findings replaced by placeholders, and what is still found in that. Fails if
+    /// a finding is part of the structure of a tool call.
+    pub fn redacted(
+        &self,
+        whole: &ModelRequest,
+        classifier: &Classifier,
+        mapping: &mut Mapping,
+    ) -> Option<(ModelRequest, Label)> {
+        let mut messages = self.pieces.iter().map(|piece| piece.redacted(classifier, mapping)).collect::<Option<Vec<_>>>()?;
+        let mut left = Label::default();
+        messages.iter().for_each(|message| left.join(&findings(classifier, message)));
+        let Message::User(system) = messages.remove(0) else { return None };
+        Some((ModelRequest { system, messages, tools: whole.tools.clone(), ..*whole }, left))
+    }
+}
+
+/// The parts of a message that can be redacted: its text, then the arguments of each call.
+pub(crate) fn texts(message: &Message) -> Vec<Cow<'_, str>> {
+    match message {
+        Message::User(text) | Message::Tool { result: ToolResult { text, .. }, .. } => vec![text.into()],
+        Message::Assistant { text, tool_calls } => {
+            [text.into()].into_iter().chain(tool_calls.iter().map(|call| call.arguments.to_string().into())).collect()
+        }
+    }
+}
+
+/// What is found in everything that sending `message` would send.
+pub(crate) fn findings(classifier: &Classifier, message: &Message) -> Label {
+    let mut all = texts(message);
+    if let Message::Assistant { tool_calls, .. } = message {
+        all.extend(tool_calls.iter().flat_map(|call| [Cow::from(&call.id), Cow::from(&call.name)]));
+    }
+    joined(all.iter().map(|text| classifier.label(text)))
+}
+
+/// What is found in the descriptions of tools. They are never redacted, so it counts as provenance.
+pub(crate) fn described(classifier: &Classifier, tools: &[ToolSpec]) -> Label {
+    let text = |tool: &ToolSpec| format!("{}\n{}\n{}", tool.name, tool.description, tool.parameters);
+    joined(tools.iter().map(|tool| classifier.label(&text(tool)))).fixed()
+}
+
+fn joined(labels: impl Iterator<Item = Label>) -> Label {
+    labels.fold(Label::default(), |mut sum, label| {
+        sum.join(&label);
+        sum
+    })
+}
+
+/// The provenance of the file at `/FOLDER/…`. A folder that is gone is the strictest case.
+fn source(perimeter: &Perimeter, path: &str) -> Label {
+    let mut label = perimeter.classifier.label_path(path);
+    if let Some(folder) = path.split('/').nth(1).filter(|folder| !folder.is_empty()) {
+        let class = perimeter.policy.rules.folders.get(folder).map_or(Class::Restricted, |folder| folder.class);
+        label.add_source(&format!("folder:{folder}"), class, false);
+    }
+    label
+}

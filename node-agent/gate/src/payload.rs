@@ -1,0 +1,37 @@
+//! The material that is stored beside a run's entries. Each has a `text` for people to read.
+
+use aedile_engine::{Completion, ToolResult};
+use aedile_policies::redact::Mapping;
+use serde::{Deserialize, Serialize};
+
+/// Beside the `result` of a model call.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply {
+    #[serde(flatten)]
+    pub completion: Completion,
+    /// The reply as the model wrote it, if placeholders in it were restored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<Completion>,
+}
+
+/// Beside the `result` of a tool call, or beside a `tool` entry that refuses one.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Returned {
+    #[serde(flatten)]
+    pub result: ToolResult,
+    /// The paths that the text quotes or names, for classifying it again under other rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+}
+
+/// Beside a redacted `inference` that brought new placeholders.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Redaction {
+    pub mapping: Mapping,
+}
+
+/// Beside a failure or a stop.
+#[derive(Serialize)]
+pub(crate) struct Note<'a> {
+    pub text: &'a str,
+}

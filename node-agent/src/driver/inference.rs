@@ -1,0 +1,103 @@
+//! One attempt at a model call.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use aedile_gate::{Ending, Halt};
+use aedile_ledger::{Reason, entry::Failure as Recorded};
+use aedile_policies::Health;
+use aedile_substrates::{Failure, FailureKind, State};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Attempts, Driver, InForce, attempts::Then};
+use crate::Text;
+
+impl Driver<'_> {
+    pub(super) async fn infer(&mut self, InForce { snapshot, perimeter }: &InForce) -> Result<(), Halt> {
+        let (names, asked) = (self.gate.substrates_in_question(perimeter), Instant::now());
+        let known = self.node.substrates.health(names.iter().map(String::as_str)).await;
+        self.gate.waited(asked.elapsed());
+        if let Some(pause) = self.attempts.worth_waiting(&known) {
+            self.pause(pause.min(self.gate.time_left(perimeter)?)).await;
+            return Ok(());
+        }
+        let mut health: BTreeMap<_, _> = known.iter().map(|(name, health)| (name.clone(), fact(health))).collect();
+        health.extend(self.attempts.failed().map(|name| (name.clone(), Health::Failed)));
+        let (clearance, mut placed) = match self.gate.clear_inference(perimeter, health).await {
+            Err(Halt::End(ending)) if ending.reason == Reason::SubstratesDown => return Err(self.explained(ending, &known)),
+            other => other?,
+        };
+
+        let substrate = snapshot.substrates.get(&placed.substrate).ok_or(Halt::held(Reason::SubstratesDown))?;
+        let (started, time_left) = (Instant::now(), clearance.time_left());
+        let mut on_text = |piece: &str| self.show(|| placed.restorer.push(piece));
+        let outcome = timeout(time_left, substrate.complete(clearance, &mut on_text)).await;
+        self.show(|| placed.restorer.finish());
+        let Ok(outcome) = outcome else {
+            self.gate.step_failed(Recorded::Timeout, "the run's time ran out during the call").await?;
+            return Err(Halt::failed(Reason::BudgetWallClock));
+        };
+        let outcome = outcome?;
+        let metrics = &self.node.metrics;
+        let name = outcome.as_ref().map_or_else(|failure| failure.kind.name(), |_| "ok");
+        metrics.model_calls.with_label_values(&[placed.class.name(), &placed.substrate, name]).inc();
+        metrics.model_seconds.with_label_values(&[&placed.substrate]).observe(started.elapsed().as_secs_f64());
+
+        let failure = match outcome {
+            Ok(completion) => {
+                self.attempts = Attempts::default();
+                return self.gate.model_replied(perimeter, completion).await;
+            }
+            Err(failure) => failure,
+        };
+        self.gate.step_failed(recorded(&failure), &failure.text).await?;
+        match self.attempts.after(&placed.substrate, &failure, &placed.others) {
+            Then::PlaceAgain => {}
+            Then::Retry(pause) => self.pause(pause.min(time_left)).await,
+            Then::Fail(reason) => return Err(Halt::failed(reason)),
+        }
+        Ok(())
+    }
+
+    fn show(&self, text: impl FnOnce() -> String) {
+        if self.node.text.receiver_count() > 0 {
+            let _ = self.node.text.send(Text { run: self.run, text: text() });
+        }
+    }
+
+    async fn pause(&self, pause: Duration) {
+        self.node.draining.run_until_cancelled(sleep(pause)).await;
+    }
+
+    /// Tells the run's caller what is wrong with each substrate.
+    fn explained(&self, mut ending: Ending, known: &BTreeMap<String, aedile_substrates::Health>) -> Halt {
+        // One that is up and refuses the request would wake a queued run over and over.
+        ending.awaits.retain(|name| !self.attempts.refused_by(name));
+        let faults: Vec<_> = (known.iter())
+            .filter_map(|(name, health)| match (health.state, &health.failure) {
+                (State::Ready, _) => None,
+                (State::Loading, _) => Some(format!("{name}: the model is loading")),
+                (State::Down(reason), None) => Some(format!("{name}: {reason}")),
+                (State::Down(reason), Some(failure)) => Some(format!("{name}: {reason} ({})", failure.text)),
+            })
+            .collect();
+        Halt::End(if faults.is_empty() { ending } else { ending.because(faults.join("\n")) })
+    }
+}
+
+fn fact(health: &aedile_substrates::Health) -> Health {
+    match health.state {
+        State::Ready => Health::Up(health.latency.map_or(0, |latency| latency.as_millis().try_into().unwrap_or(u32::MAX))),
+        State::Loading | State::Down(_) => Health::Down,
+    }
+}
+
+pub(super) fn recorded(failure: &Failure) -> Recorded {
+    match failure.kind {
+        FailureKind::Unreachable => Recorded::Unreachable,
+        FailureKind::Timeout => Recorded::Timeout,
+        FailureKind::Overloaded => Recorded::Overloaded,
+        FailureKind::Rejected => Recorded::Rejected,
+        FailureKind::ContextOverflow => Recorded::ContextOverflow,
+        FailureKind::InvalidResponse => Recorded::InvalidResponse,
+    }
+}

@@ -1,0 +1,11 @@
+//! A real node on a real ledger, with scripted servers in place of the models.
+
+#![allow(clippy::unwrap_used)]
+
+mod canaries;
+mod durability;
+mod link;
+mod placement;
+mod reduction;
+mod tools;
+mod world;
