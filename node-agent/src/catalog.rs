@@ -7,7 +7,10 @@ use std::{
 };
 
 use aedile_gate::{Ending, Halt, Perimeter};
-use aedile_ledger::{NodeApi, Reason, api::{MAX_WAIT, NodeCatalog}};
+use aedile_ledger::{
+    NodeApi, Reason,
+    api::{MAX_WAIT, NodeCatalog},
+};
 use aedile_substrates::{Secrets, Substrate, Substrates};
 use backon::Retryable;
 use tokio::sync::{Mutex, watch};
@@ -34,7 +37,8 @@ impl Snapshot {
     fn new(published: NodeCatalog, registry: &Substrates) -> Arc<Self> {
         let specs = &published.catalog.substrates;
         registry.update(specs);
-        let substrates = specs.iter().filter_map(|(name, spec)| Some((name.clone(), registry.get(name, spec)?))).collect();
+        let substrates =
+            specs.iter().filter_map(|(name, spec)| Some((name.clone(), registry.get(name, spec)?))).collect();
         Arc::new(Self { published, substrates })
     }
 
@@ -50,7 +54,11 @@ impl Snapshot {
 }
 
 impl Catalog {
-    pub async fn fetch(ledger: Arc<dyn NodeApi>, substrates: Substrates, secrets: Secrets) -> Result<Self, Error> {
+    pub async fn fetch(
+        ledger: Arc<dyn NodeApi>,
+        substrates: Substrates,
+        secrets: Secrets,
+    ) -> Result<Self, Error> {
         let published = ask(&*ledger, None, Duration::ZERO).await?;
         let published = published.ok_or_else(|| Error::setup("the ledger sent no catalog"))?;
         Ok(Self {
@@ -92,11 +100,13 @@ impl Catalog {
         let classifier = self.classifiers.get(namespace, *digest, &policy.material).await?;
 
         let mut perimeters = self.perimeters.lock().await;
-        let unchanged = |known: &&Arc<Perimeter>| known.digest == *digest && Arc::ptr_eq(&known.classifier, &classifier);
+        let unchanged =
+            |known: &&Arc<Perimeter>| known.digest == *digest && Arc::ptr_eq(&known.classifier, &classifier);
         if let Some(known) = perimeters.get(namespace).filter(unchanged) {
             return Ok(known.clone());
         }
-        let perimeter = Perimeter::new(*digest, policy.clone(), classifier).map_err(|error| invalid(error.to_string()))?;
+        let perimeter = Perimeter::new(*digest, policy.clone(), classifier)
+            .map_err(|error| invalid(error.to_string()))?;
         let perimeter = Arc::new(perimeter);
         perimeters.retain(|namespace, _| policies.contains_key(namespace));
         perimeters.insert(namespace.to_owned(), perimeter.clone());

@@ -39,10 +39,23 @@ impl Classifiers {
         Self { secrets, slots: Mutex::default() }
     }
 
-    pub async fn get(&self, namespace: &str, policy: Digest, material: &Material) -> Result<Arc<Classifier>, Halt> {
-        let slot = self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(namespace.to_owned()).or_default().clone();
+    pub async fn get(
+        &self,
+        namespace: &str,
+        policy: Digest,
+        material: &Material,
+    ) -> Result<Arc<Classifier>, Halt> {
+        let slot = self
+            .slots
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(namespace.to_owned())
+            .or_default()
+            .clone();
         let mut slot = slot.lock().await;
-        let current = |known: &&Checked| known.policy == policy && (known.built.terms.is_empty() || known.at.elapsed() < FRESH);
+        let current = |known: &&Checked| {
+            known.policy == policy && (known.built.terms.is_empty() || known.at.elapsed() < FRESH)
+        };
         if let Some(known) = slot.as_ref().filter(current) {
             return Ok(known.built.classifier.clone());
         }

@@ -31,7 +31,12 @@ pub(crate) async fn keep(context: Arc<Context>, mut lease: Duration) -> Error {
 /// Returns the length of the lease, once the ledger has granted one.
 pub(crate) async fn beat(context: &Context) -> Result<Duration, aedile_ledger::Error> {
     let attempt = || async {
-        let health = context.substrates.last_known().into_iter().map(|(name, health)| (name, reported(health.state))).collect();
+        let health = context
+            .substrates
+            .last_known()
+            .into_iter()
+            .map(|(name, health)| (name, reported(health.state)))
+            .collect();
         let sent = Instant::now();
         Ok((sent, context.ledger.heartbeat(Heartbeat { health, holding: context.runs.holding() }).await?))
     };
@@ -42,9 +47,16 @@ pub(crate) async fn beat(context: &Context) -> Result<Duration, aedile_ledger::E
         for name in context.catalog.current().managed() {
             let pool = model_pool(name);
             let server = Server::Pool(&pool);
-            let addresses = reply.endpoints.get(name).into_iter().flatten().filter_map(|endpoint| endpoint.address.parse().ok());
+            let addresses = reply
+                .endpoints
+                .get(name)
+                .into_iter()
+                .flatten()
+                .filter_map(|endpoint| endpoint.address.parse().ok());
             let (tls, server_name) = (credentials.client_config(server)?, server.dns_name());
-            context.substrates.set_endpoints(name, &Endpoints { tls, server_name, addresses: addresses.collect() });
+            context
+                .substrates
+                .set_endpoints(name, &Endpoints { tls, server_name, addresses: addresses.collect() });
         }
     }
     Ok(reply.lease)

@@ -23,7 +23,10 @@ pub use aedile_substrates::Secrets;
 use aedile_substrates::{Children, Network, Presidio, Settings, Substrates};
 use backon::ExponentialBuilder;
 use prometheus::Registry;
-use tokio::{sync::{Mutex, broadcast}, task::JoinSet};
+use tokio::{
+    sync::{Mutex, broadcast},
+    task::JoinSet,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{catalog::Catalog, metrics::Metrics, runs::Runs};
@@ -97,14 +100,17 @@ struct Context {
 }
 
 impl Node {
-    pub async fn start(Options { ledger, key, secrets, site, only, registry }: Options) -> Result<Self, Error> {
+    pub async fn start(
+        Options { ledger, key, secrets, site, only, registry }: Options,
+    ) -> Result<Self, Error> {
         let network = Network::from_env();
         let children = match &site {
-            Site::Embedded { state } => Some(Children::new(state.join("models"))),
+            Site::Embedded { state } => Some(Children::new(state)),
             Site::Pod { .. } => None,
         };
         let analyzer = Presidio::new(&network);
-        let substrates = Substrates::new(Settings { network, secrets: secrets.clone(), children, monitor: true });
+        let substrates =
+            Substrates::new(Settings { network, secrets: secrets.clone(), children, monitor: true });
         let context = Arc::new(Context {
             catalog: Catalog::fetch(ledger.clone(), substrates.clone(), secrets).await?,
             recorder: Arc::new(Recorder::new(ledger.clone(), Arc::new(key))),

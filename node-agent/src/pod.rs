@@ -46,11 +46,14 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         router = router.merge(relay.liveness());
     }
     let listener = tls::listen(health::PORT).await.map_err(Error::setup)?;
-    let _health = AbortOnDropHandle::new(tokio::spawn(health::serve(listener, router, CancellationToken::new())));
+    let _health =
+        AbortOnDropHandle::new(tokio::spawn(health::serve(listener, router, CancellationToken::new())));
 
     let key = SecretKey::generate();
     let address = relay.as_ref().map(|_| relay_address()).transpose()?;
-    let Some(enrolment) = shutdown.run_until_cancelled(enrol(&config.ledger, &key, address)).await else { return Ok(()) };
+    let Some(enrolment) = shutdown.run_until_cancelled(enrol(&config.ledger, &key, address)).await else {
+        return Ok(());
+    };
     let Enrolled { ledger, credentials, pool } = enrolment?;
     tracing::info!(pool, "enrolled");
     if let Some(relay) = relay {
@@ -70,7 +73,9 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
 /// What a model pod's init container runs. `server` is the Substrate's `llamaServer`, as JSON.
 pub async fn prepare(server: &str) -> Result<(), Error> {
     let server: LlamaServer = serde_json::from_str(server).map_err(Error::setup)?;
-    aedile_substrates::prepare(&server, &server.pod_layout(), &Network::from_env()).await.map_err(Error::setup)
+    aedile_substrates::prepare(&server, &server.pod_layout(), &Network::from_env())
+        .await
+        .map_err(Error::setup)
 }
 
 async fn enrol(url: &str, key: &SecretKey, address: Option<String>) -> Result<Enrolled, Error> {

@@ -48,7 +48,11 @@ impl Relay {
     pub fn liveness(&self) -> Router {
         let sidecar = self.sidecar.clone();
         let alive = async move || {
-            if !sidecar.started() || sidecar.alive().await { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+            if !sidecar.started() || sidecar.alive().await {
+                StatusCode::OK
+            } else {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         Router::new().route("/sidecar/healthz", get(alive))
     }
@@ -61,7 +65,8 @@ impl Relay {
         registry: &Registry,
         shutdown: CancellationToken,
     ) -> Result<(), Error> {
-        let ready = IntGauge::new("aedile_sidecar_ready", "1 while this pod's model server answers prompts.")?;
+        let ready =
+            IntGauge::new("aedile_sidecar_ready", "1 while this pod's model server answers prompts.")?;
         registry.register(Box::new(ready.clone()))?;
         let router = Router::new()
             .route(RELAY_CHAT_PATH, post(chat).layer(DefaultBodyLimit::max(MOST_BYTES)))
@@ -84,7 +89,10 @@ impl Relay {
             let attempt = || {
                 let health = heartbeat::reported(*state.borrow());
                 ready.set((health == Health::Ready).into());
-                ledger.heartbeat(Heartbeat { health: [(self.substrate.clone(), health)].into(), holding: Vec::new() })
+                ledger.heartbeat(Heartbeat {
+                    health: [(self.substrate.clone(), health)].into(),
+                    holding: Vec::new(),
+                })
             };
             if let Err(error) = attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).await {
                 return error.into();
@@ -97,7 +105,11 @@ impl Relay {
 type Shared = extract::State<Arc<Sidecar>>;
 
 /// Only nodes have a gate, so only they may call.
-async fn chat(extract::State(sidecar): Shared, Extension(peer): Extension<Arc<Peer>>, body: Bytes) -> Response {
+async fn chat(
+    extract::State(sidecar): Shared,
+    Extension(peer): Extension<Arc<Peer>>,
+    body: Bytes,
+) -> Response {
     match peer.identity {
         Some(Identity::Node { .. }) => sidecar.forward(body).await.map(Body::from_stream),
         _ => StatusCode::FORBIDDEN.into_response(),

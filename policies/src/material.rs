@@ -38,10 +38,18 @@ impl Material {
 
     /// `read` gives the text of each of [`Self::term_lists`]. The classifier goes without a list that
     /// it does not give, so the gate must have them all.
-    pub fn classifier(&self, read: impl Fn(&SecretKeyRef) -> Option<String>) -> Result<Classifier, RuleError> {
+    pub fn classifier(
+        &self,
+        read: impl Fn(&SecretKeyRef) -> Option<String>,
+    ) -> Result<Classifier, RuleError> {
         let source = |(id, rule): (&String, &ClassificationRule)| {
-            let list = rule.terms_from.as_ref().and_then(|from| read(&from.secret_key_ref)).unwrap_or_default();
-            RuleSource { id: id.clone(), rule: rule.clone(), extra_terms: list.split(['\r', '\n']).map(str::to_owned).collect() }
+            let list =
+                rule.terms_from.as_ref().and_then(|from| read(&from.secret_key_ref)).unwrap_or_default();
+            RuleSource {
+                id: id.clone(),
+                rule: rule.clone(),
+                extra_terms: list.split(['\r', '\n']).map(str::to_owned).collect(),
+            }
         };
         Classifier::new(&self.classification.iter().map(source).collect::<Vec<_>>())
     }

@@ -29,7 +29,10 @@ pub struct Entity {
 
 impl Gate {
     /// Clears the next piece of material that an analyzer has yet to see. Call it until there is none.
-    pub async fn clear_analysis(&mut self, perimeter: &Arc<Perimeter>) -> Result<Option<Clearance<AnalyzerCall>>, Halt> {
+    pub async fn clear_analysis(
+        &mut self,
+        perimeter: &Arc<Perimeter>,
+    ) -> Result<Option<Clearance<AnalyzerCall>>, Halt> {
         if perimeter.policy.material.analyzers.is_empty() {
             return Ok(None);
         }
@@ -49,7 +52,9 @@ impl Gate {
                 let time_left = self.time_left(perimeter)?;
                 let decision = Event::Analysis { policy: perimeter.digest, label, analyzer: name.to_owned() };
                 let receipt = self.commit(decision, None).await?;
-                return Ok(Some(self.clear(receipt, AnalyzerCall { analyzer: analyzer.clone(), texts }, time_left).await));
+                return Ok(Some(
+                    self.clear(receipt, AnalyzerCall { analyzer: analyzer.clone(), texts }, time_left).await,
+                ));
             }
         }
         Ok(None)

@@ -42,7 +42,8 @@ pub(crate) fn offer(summary: &Piece, whole: Offer, perimeter: &Perimeter) -> Res
     if label.class() > class || label.sealed || whole.label.sealed || quotes || text.trim().is_empty() {
         return Err(Halt::held(Reason::BriefRejected));
     }
-    let request = ModelRequest { system: String::new(), messages: vec![Message::User(text)], ..whole.request };
+    let request =
+        ModelRequest { system: String::new(), messages: vec![Message::User(text)], ..whole.request };
     Ok(Offer { form: Form::Brief, request, label, payload: None })
 }
 

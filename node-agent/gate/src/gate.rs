@@ -141,7 +141,8 @@ impl Gate {
         if let Some(state) = state {
             return Ok(Some(Self { state, journal, lease, scanned: None }));
         }
-        let stop = Stop { reason: Some(Reason::JournalUnreadable), ..Stop::new(Phase::Held, Class::Restricted) };
+        let stop =
+            Stop { reason: Some(Reason::JournalUnreadable), ..Stop::new(Phase::Held, Class::Restricted) };
         journal.commit(Record::new(journal.entry(Event::Stopped(stop)), None)?).await?;
         Ok(None)
     }
@@ -174,7 +175,12 @@ impl Gate {
     pub async fn stop(&mut self, Ending { phase, reason, awaits, detail }: Ending) -> Result<(), Halt> {
         let payload = detail.as_deref().map(|text| Payload::new(&Note { text })).transpose()?;
         let detail = if payload.is_some() { Some(self.journal.next()) } else { self.state.last_failure };
-        let stop = Stop { reason: Some(reason), awaits, detail, ..Stop::new(phase, self.state.material.recorded.class()) };
+        let stop = Stop {
+            reason: Some(reason),
+            awaits,
+            detail,
+            ..Stop::new(phase, self.state.material.recorded.class())
+        };
         self.commit(Event::Stopped(stop), payload).await.map(drop)
     }
 
@@ -237,7 +243,8 @@ impl Gate {
                 limits.wall_clock_ms.map(Duration::from_millis),
             ),
         };
-        let wall_clock = (self.state.spent.wall_clock + self.running()).saturating_sub(self.journal.stalled());
+        let wall_clock =
+            (self.state.spent.wall_clock + self.running()).saturating_sub(self.journal.stalled());
         (budget, Spent { wall_clock, ..self.state.spent })
     }
 
@@ -261,10 +268,15 @@ impl Gate {
     }
 
     /// Records a result. Nothing waits on it, so it is committed with the next decision.
-    pub(crate) async fn result(&mut self, event: Event, payload: Option<&impl Serialize>) -> Result<(), Halt> {
-        let payload = payload.map(Payload::new).transpose().map_err(|error| {
-            Halt::End(Ending::new(Phase::Failed, Reason::InvalidResponse).because(error))
-        })?;
+    pub(crate) async fn result(
+        &mut self,
+        event: Event,
+        payload: Option<&impl Serialize>,
+    ) -> Result<(), Halt> {
+        let payload = payload
+            .map(Payload::new)
+            .transpose()
+            .map_err(|error| Halt::End(Ending::new(Phase::Failed, Reason::InvalidResponse).because(error)))?;
         let entry = self.journal.entry(event);
         let record = Record::new(entry.clone(), payload)?;
         self.state.apply(&entry, record.payload())?;

@@ -8,7 +8,10 @@ use aedile_ledger::{
     Event, Payload, Reason,
     entry::{Failure, Usage},
 };
-use aedile_policies::{Form, Health, Label, Obstacle, Placement, PlacementFacts, Verdict, candidates, place, redact::{Mapping, Restorer}};
+use aedile_policies::{
+    Form, Health, Label, Obstacle, Placement, PlacementFacts, Verdict, candidates, place,
+    redact::{Mapping, Restorer},
+};
 
 use crate::{
     Clearance, Ending, Gate, Halt, Perimeter, brief,
@@ -53,8 +56,13 @@ impl Gate {
         match rules.rule_for(label.class()).map(|(_, rule)| rule.on_unavailable) {
             Some(OnUnavailable::Redact | OnUnavailable::Brief) => rules.substrates.keys().cloned().collect(),
             _ => {
-                let facts = PlacementFacts { only: self.state.agent.model.substrates.clone(), ..PlacementFacts::default() };
-                let possible = candidates(rules, &label, &facts).into_iter().filter(|(_, verdict)| *verdict == Verdict::Down);
+                let facts = PlacementFacts {
+                    only: self.state.agent.model.substrates.clone(),
+                    ..PlacementFacts::default()
+                };
+                let possible = candidates(rules, &label, &facts)
+                    .into_iter()
+                    .filter(|(_, verdict)| *verdict == Verdict::Down);
                 possible.map(|(name, _)| name.to_owned()).collect()
             }
         }
@@ -68,9 +76,16 @@ impl Gate {
         let rules = &perimeter.policy.rules;
         let (budget, spent) = self.budget(rules);
         let time_left = budget.for_step(&spent)?;
-        let whole = Offer { form: Form::Whole, label: self.classify(perimeter), request: self.request(rules), payload: None };
+        let whole = Offer {
+            form: Form::Whole,
+            label: self.classify(perimeter),
+            request: self.request(rules),
+            payload: None,
+        };
         let mut offer = match &self.state.brief {
-            Some((summary, policy)) if *policy == perimeter.digest => brief::offer(summary, whole, perimeter)?,
+            Some((summary, policy)) if *policy == perimeter.digest => {
+                brief::offer(summary, whole, perimeter)?
+            }
             _ => whole,
         };
         loop {
@@ -85,25 +100,41 @@ impl Gate {
             let others = (candidates(rules, &offer.label, &facts).into_iter())
                 .filter_map(|(name, verdict)| (Some(name) != placement.destination()).then_some(verdict))
                 .collect();
-            let decision =
-                Event::Inference { policy: perimeter.digest, label: offer.label.clone(), facts, placement: placement.clone() };
+            let decision = Event::Inference {
+                policy: perimeter.digest,
+                label: offer.label.clone(),
+                facts,
+                placement: placement.clone(),
+            };
             let receipt = self.commit(decision, offer.payload.take()).await?;
             let call = match placement {
                 Placement::Placed(substrate) => ModelCall { substrate, request: offer.request },
-                Placement::Brief(substrate) => ModelCall { substrate, request: brief::commission(&offer.request) },
+                Placement::Brief(substrate) => {
+                    ModelCall { substrate, request: brief::commission(&offer.request) }
+                }
                 Placement::Redact => {
                     offer = self.redact(offer, perimeter)?;
                     continue;
                 }
                 Placement::Queue(awaits) => {
-                    return Err(Halt::End(Ending { awaits, ..Ending::new(Phase::Queued, Reason::SubstratesDown) }));
+                    return Err(Halt::End(Ending {
+                        awaits,
+                        ..Ending::new(Phase::Queued, Reason::SubstratesDown)
+                    }));
                 }
-                Placement::Hold(Obstacle::NonePermitted) => return Err(Halt::held(Reason::NoPermittedSubstrate)),
+                Placement::Hold(Obstacle::NonePermitted) => {
+                    return Err(Halt::held(Reason::NoPermittedSubstrate));
+                }
                 Placement::Hold(Obstacle::AllDown) => return Err(Halt::held(Reason::SubstratesDown)),
                 Placement::Hold(Obstacle::Sealed) => return Err(Halt::held(Reason::Sealed)),
             };
-            let restorer = if offer.form == Form::Redacted { self.state.mapping.restorer() } else { Mapping::default().restorer() };
-            let placed = Placed { substrate: call.substrate.clone(), class: offer.label.class(), others, restorer };
+            let restorer = if offer.form == Form::Redacted {
+                self.state.mapping.restorer()
+            } else {
+                Mapping::default().restorer()
+            };
+            let placed =
+                Placed { substrate: call.substrate.clone(), class: offer.label.class(), others, restorer };
             return Ok((self.clear(receipt, call, time_left).await, placed));
         }
     }
@@ -111,7 +142,8 @@ impl Gate {
     pub async fn model_replied(&mut self, perimeter: &Perimeter, completion: Completion) -> Result<(), Halt> {
         let mut label = self.sent()?;
         let usage = completion.usage.map(|usage| Usage { input: usage.input, output: usage.output });
-        let redacted = self.state.open.as_ref().is_some_and(|open| open.kind == Kind::Inference(Form::Redacted));
+        let redacted =
+            self.state.open.as_ref().is_some_and(|open| open.kind == Kind::Inference(Form::Redacted));
         let reply = if redacted { self.restore(completion) } else { Reply { completion, written: None } };
         if reply.written.is_some() {
             label.add_finding(RESTORED, self.state.material.recorded.findings, false);
@@ -124,7 +156,8 @@ impl Gate {
     pub async fn step_failed(&mut self, failure: Failure, text: &str) -> Result<(), Halt> {
         // The text never enters the conversation, so it leaves the findings there redactable.
         let label = self.state.open.as_ref().map(|open| open.label.clone()).unwrap_or_default();
-        self.result(Event::Result { label, usage: None, failure: Some(failure) }, Some(&Note { text })).await?;
+        self.result(Event::Result { label, usage: None, failure: Some(failure) }, Some(&Note { text }))
+            .await?;
         self.flush().await
     }
 
@@ -132,13 +165,15 @@ impl Gate {
     /// material under the same label, and is held as such.
     fn redact(&self, whole: Offer, perimeter: &Perimeter) -> Result<Offer, Halt> {
         let mut mapping = self.state.mapping.clone();
-        let Some((request, left)) = self.state.material.redacted(&whole.request, &perimeter.classifier, &mut mapping)
+        let Some((request, left)) =
+            self.state.material.redacted(&whole.request, &perimeter.classifier, &mut mapping)
         else {
             return Ok(Offer { form: Form::Redacted, ..whole });
         };
         let mut label = whole.label.without_findings();
         label.join(&left);
-        let payload = (mapping != self.state.mapping).then(|| Payload::new(&Redaction { mapping })).transpose()?;
+        let payload =
+            (mapping != self.state.mapping).then(|| Payload::new(&Redaction { mapping })).transpose()?;
         Ok(Offer { form: Form::Redacted, request, label, payload })
     }
 

@@ -41,7 +41,9 @@ pub(crate) enum Origin {
     Reply,
     /// A model wrote it from a redacted conversation or a brief.
     ReducedReply,
-    Tool { sources: Vec<String> },
+    Tool {
+        sources: Vec<String>,
+    },
 }
 
 #[derive(Default)]
@@ -91,9 +93,10 @@ impl Piece {
         let text = redacted.next()?;
         Some(match &self.message {
             Message::User(_) => Message::User(text),
-            Message::Tool { call_id, result } => {
-                Message::Tool { call_id: call_id.clone(), result: ToolResult { text, is_error: result.is_error } }
-            }
+            Message::Tool { call_id, result } => Message::Tool {
+                call_id: call_id.clone(),
+                result: ToolResult { text, is_error: result.is_error },
+            },
             Message::Assistant { tool_calls, .. } => {
                 let calls = tool_calls.iter().zip(redacted).map(|(call, arguments)| {
                     Some(ToolCall { arguments: serde_json::from_str(&arguments).ok()?, ..call.clone() })
@@ -149,7 +152,11 @@ impl Material {
         classifier: &Classifier,
         mapping: &mut Mapping,
     ) -> Option<(ModelRequest, Label)> {
-        let mut messages = self.pieces.iter().map(|piece| piece.redacted(classifier, mapping)).collect::<Option<Vec<_>>>()?;
+        let mut messages = self
+            .pieces
+            .iter()
+            .map(|piece| piece.redacted(classifier, mapping))
+            .collect::<Option<Vec<_>>>()?;
         let mut left = Label::default();
         messages.iter().for_each(|message| left.join(&findings(classifier, message)));
         let Message::User(system) = messages.remove(0) else { return None };
@@ -161,9 +168,10 @@ impl Material {
 pub(crate) fn texts(message: &Message) -> Vec<Cow<'_, str>> {
     match message {
         Message::User(text) | Message::Tool { result: ToolResult { text, .. }, .. } => vec![text.into()],
-        Message::Assistant { text, tool_calls } => {
-            [text.into()].into_iter().chain(tool_calls.iter().map(|call| call.arguments.to_string().into())).collect()
-        }
+        Message::Assistant { text, tool_calls } => [text.into()]
+            .into_iter()
+            .chain(tool_calls.iter().map(|call| call.arguments.to_string().into()))
+            .collect(),
     }
 }
 
@@ -193,7 +201,8 @@ fn joined(labels: impl Iterator<Item = Label>) -> Label {
 fn source(perimeter: &Perimeter, path: &str) -> Label {
     let mut label = perimeter.classifier.label_path(path);
     if let Some(folder) = path.split('/').nth(1).filter(|folder| !folder.is_empty()) {
-        let class = perimeter.policy.rules.folders.get(folder).map_or(Class::Restricted, |folder| folder.class);
+        let class =
+            perimeter.policy.rules.folders.get(folder).map_or(Class::Restricted, |folder| folder.class);
         label.add_source(&format!("folder:{folder}"), class, false);
     }
     label

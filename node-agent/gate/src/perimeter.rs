@@ -14,7 +14,11 @@ pub struct Perimeter {
 }
 
 impl Perimeter {
-    pub fn new(digest: Digest, policy: EffectivePolicy, classifier: Arc<Classifier>) -> Result<Self, BadGlob> {
+    pub fn new(
+        digest: Digest,
+        policy: EffectivePolicy,
+        classifier: Arc<Classifier>,
+    ) -> Result<Self, BadGlob> {
         Ok(Self { deny: DenyRules::new(&policy.material.deny)?, digest, policy, classifier })
     }
 }

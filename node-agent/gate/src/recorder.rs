@@ -40,7 +40,12 @@ impl Recorder {
     }
 
     /// Answers once all of `records` are on disk, or none will be. It outwaits a ledger that is down.
-    pub(crate) async fn record(&self, org: &str, run: RunId, records: Vec<Record>) -> Result<Receipt, NotRecorded> {
+    pub(crate) async fn record(
+        &self,
+        org: &str,
+        run: RunId,
+        records: Vec<Record>,
+    ) -> Result<Receipt, NotRecorded> {
         let (reply, receipt) = oneshot::channel();
         // If the writer has gone, dropping `reply` reports it below.
         let _ = self.queue(org).send(Submission { run, records, reply }).await;
@@ -53,7 +58,10 @@ impl Recorder {
             return queue.clone();
         }
         let (queue, submissions) = mpsc::channel(QUEUE);
-        tokio::spawn(Writer { ledger: self.ledger.clone(), key: self.key.clone(), org: org.to_owned() }.run(submissions));
+        tokio::spawn(
+            Writer { ledger: self.ledger.clone(), key: self.key.clone(), org: org.to_owned() }
+                .run(submissions),
+        );
         queues.insert(org.to_owned(), queue.clone());
         queue
     }
@@ -80,7 +88,8 @@ impl Writer {
 
     async fn commit(&self, mut submissions: Vec<Submission>) {
         while !submissions.is_empty() {
-            let records = submissions.iter().flat_map(|submission| submission.records.iter().cloned()).collect();
+            let records =
+                submissions.iter().flat_map(|submission| submission.records.iter().cloned()).collect();
             let outcome = self.append(Batch::sign(&self.key, &self.org, records)).await;
             let before = submissions.len();
             if let Err(Error::Refused(refusals)) = &outcome {
@@ -105,8 +114,13 @@ impl Writer {
             .with_max_delay(Duration::from_secs(1))
             .with_jitter()
             .without_max_times();
-        let receipt = (|| self.ledger.append(batch.clone())).retry(patience).when(Error::is_retryable).await?;
-        if receipt.covers(&batch) { Ok(receipt) } else { Err(Error::Invalid("the receipt is for another batch".into())) }
+        let receipt =
+            (|| self.ledger.append(batch.clone())).retry(patience).when(Error::is_retryable).await?;
+        if receipt.covers(&batch) {
+            Ok(receipt)
+        } else {
+            Err(Error::Invalid("the receipt is for another batch".into()))
+        }
     }
 }
 

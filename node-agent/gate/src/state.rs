@@ -59,7 +59,9 @@ impl State {
     /// `tools` are all that exist; the agent gets those that it names.
     pub fn fold(journal: &[Record], tools: &[ToolSpec]) -> Result<Self, Unreadable> {
         let (first, rest) = journal.split_first().ok_or(Unreadable)?;
-        let Ok(Entry { event: Event::Submitted { class, .. }, .. }) = first.entry() else { return Err(Unreadable) };
+        let Ok(Entry { event: Event::Submitted { class, .. }, .. }) = first.entry() else {
+            return Err(Unreadable);
+        };
         let mut state = Self::new(parse(first.payload())?, class, tools);
         for record in rest {
             state.apply(&record.entry().map_err(|_| Unreadable)?, record.payload())?;
@@ -70,7 +72,8 @@ impl State {
     fn new(Submitted { text, agent }: Submitted, class: Option<Class>, tools: &[ToolSpec]) -> Self {
         let asked = class.map_or_else(Label::default, |class| Label::from_source("run", class));
         let typed = |text: &String| Piece::new(Message::User(text.clone()), Origin::Typed, asked.clone());
-        let material = Material { pieces: vec![typed(&agent.mission), typed(&text)], recorded: asked.clone() };
+        let material =
+            Material { pieces: vec![typed(&agent.mission), typed(&text)], recorded: asked.clone() };
         let conversation = Conversation::new(ModelRequest {
             system: agent.mission.clone(),
             messages: vec![Message::User(text)],
@@ -108,7 +111,10 @@ impl State {
                 }
                 if placement.destination().is_some() {
                     let briefs = matches!(placement, Placement::Brief(_));
-                    self.begin(if briefs { Kind::Briefing(*policy) } else { Kind::Inference(facts.form) }, label);
+                    self.begin(
+                        if briefs { Kind::Briefing(*policy) } else { Kind::Inference(facts.form) },
+                        label,
+                    );
                     self.spent.steps += 1;
                 }
             }
@@ -127,7 +133,8 @@ impl State {
             Event::Answered { answer, .. } => {
                 let open = self.open.take().ok_or(Unreadable)?;
                 if *answer == Answer::Done {
-                    let result = ToolResult { text: "A person confirmed that this was done.".into(), is_error: false };
+                    let result =
+                        ToolResult { text: "A person confirmed that this was done.".into(), is_error: false };
                     self.tool_returned(Returned { result, sources: Vec::new() }, open.label.fixed())?;
                 }
             }
@@ -141,7 +148,9 @@ impl State {
     /// Time counts only between entries of one lease: in the gaps between leases the run was parked.
     pub fn since_last_entry(&self, fence: u32, now: i64) -> Duration {
         match self.last_written {
-            Some((last, time)) if last == fence => Duration::from_millis(now.saturating_sub(time).max(0).unsigned_abs()),
+            Some((last, time)) if last == fence => {
+                Duration::from_millis(now.saturating_sub(time).max(0).unsigned_abs())
+            }
             _ => Duration::ZERO,
         }
     }
@@ -150,7 +159,13 @@ impl State {
         self.open = Some(Open { kind, label: label.clone() });
     }
 
-    fn finish(&mut self, seq: Option<u32>, label: Label, failure: Option<Failure>, payload: Option<&Payload>) -> Result<(), Unreadable> {
+    fn finish(
+        &mut self,
+        seq: Option<u32>,
+        label: Label,
+        failure: Option<Failure>,
+        payload: Option<&Payload>,
+    ) -> Result<(), Unreadable> {
         match (self.open.take().ok_or(Unreadable)?.kind, failure) {
             (Kind::Tool { .. }, _) => self.tool_returned(parse(payload)?, label)?,
             (Kind::Analysis, _) | (_, Some(Failure::InvalidResponse)) => {}
@@ -161,14 +176,19 @@ impl State {
                 self.brief = Some((Piece::new(summary, Origin::ReducedReply, Label::default()), policy));
             }
             (Kind::Inference(form), None) => {
-self.last_reply = seq;
-self.model_replied(parse(payload)?, form, label)?;
-}
+                self.last_reply = seq;
+                self.model_replied(parse(payload)?, form, label)?;
+            }
         }
         Ok(())
     }
 
-    fn model_replied(&mut self, Reply { completion, written }: Reply, form: Form, label: Label) -> Result<(), Unreadable> {
+    fn model_replied(
+        &mut self,
+        Reply { completion, written }: Reply,
+        form: Form,
+        label: Label,
+    ) -> Result<(), Unreadable> {
         let origin = if form == Form::Whole { Origin::Reply } else { Origin::ReducedReply };
         let mut piece = Piece::new(said(written.as_ref().unwrap_or(&completion)), origin, label);
         piece.restored = written.map(|_| said(&completion));
@@ -176,7 +196,11 @@ self.model_replied(parse(payload)?, form, label)?;
         self.conversation.model_replied(completion).map_err(|_| Unreadable)
     }
 
-    fn tool_returned(&mut self, Returned { result, sources }: Returned, label: Label) -> Result<(), Unreadable> {
+    fn tool_returned(
+        &mut self,
+        Returned { result, sources }: Returned,
+        label: Label,
+    ) -> Result<(), Unreadable> {
         self.conversation.tool_returned(result).map_err(|_| Unreadable)?;
         let message = self.conversation.transcript().messages.last().ok_or(Unreadable)?;
         self.material.pieces.push(Piece::new(message.clone(), Origin::Tool { sources }, label));

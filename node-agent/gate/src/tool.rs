@@ -52,7 +52,9 @@ impl Gate {
             }
             (Permission::Allowed | Permission::Refused(Refusal::Malformed), Err(fault)) => fault,
             (Permission::Refused(refusal), _) => format!("Refused: {refusal}."),
-            (Permission::Ask, _) => "Refused: this call needs a consent that the agent does not have.".to_owned(),
+            (Permission::Ask, _) => {
+                "Refused: this call needs a consent that the agent does not have.".to_owned()
+            }
         };
         let refusal = Returned { result: ToolResult { text, is_error: true }, sources: Vec::new() };
         self.commit(decision, Some(Payload::new(&refusal)?)).await?;
@@ -83,7 +85,9 @@ impl Gate {
         ToolFacts {
             tool: Some(call.name.clone()),
             malformed: plan.is_none(),
-            denied_by: plan.and_then(|plan| perimeter.deny.denying(&call.name, plan.paths())).map(str::to_owned),
+            denied_by: plan
+                .and_then(|plan| perimeter.deny.denying(&call.name, plan.paths()))
+                .map(str::to_owned),
             write: plan.and_then(ToolPlan::written_folder).map(write),
         }
     }

@@ -40,7 +40,8 @@ impl Attempts {
     /// Another run's failures may have opened the circuit breaker. If nothing else is up, waiting
     /// for it is this step's retry.
     pub fn worth_waiting(&mut self, known: &BTreeMap<String, Health>) -> Option<Duration> {
-        let untried = || known.iter().filter(|(name, _)| !self.failed.contains_key(*name)).map(|(_, health)| health);
+        let untried =
+            || known.iter().filter(|(name, _)| !self.failed.contains_key(*name)).map(|(_, health)| health);
         if self.waits == ROUNDS - 1 || untried().any(|health| health.state == State::Ready) {
             return None;
         }
@@ -57,9 +58,11 @@ impl Attempts {
         }
         self.rounds += 1;
         let pause = FIRST_PAUSE * 2u32.pow(self.rounds.min(ROUNDS) - 1);
-        let pauses = self.failed.values().filter(|(kind, _)| may_pass(*kind)).map(|(_, asked)| asked.unwrap_or(pause));
+        let pauses =
+            self.failed.values().filter(|(kind, _)| may_pass(*kind)).map(|(_, asked)| asked.unwrap_or(pause));
         if let Some(pause) = pauses.min().filter(|_| self.rounds < ROUNDS) {
-            self.failed.retain(|_, (kind, asked)| !may_pass(*kind) || asked.is_some_and(|asked| asked > pause));
+            self.failed
+                .retain(|_, (kind, asked)| !may_pass(*kind) || asked.is_some_and(|asked| asked > pause));
             return Then::Retry(pause);
         }
         let may_return = others.iter().any(|verdict| matches!(verdict, Verdict::Down | Verdict::Missing));

@@ -20,14 +20,18 @@ impl Driver<'_> {
             self.pause(pause.min(self.gate.time_left(perimeter)?)).await;
             return Ok(());
         }
-        let mut health: BTreeMap<_, _> = known.iter().map(|(name, health)| (name.clone(), fact(health))).collect();
+        let mut health: BTreeMap<_, _> =
+            known.iter().map(|(name, health)| (name.clone(), fact(health))).collect();
         health.extend(self.attempts.failed().map(|name| (name.clone(), Health::Failed)));
         let (clearance, mut placed) = match self.gate.clear_inference(perimeter, health).await {
-            Err(Halt::End(ending)) if ending.reason == Reason::SubstratesDown => return Err(self.explained(ending, &known)),
+            Err(Halt::End(ending)) if ending.reason == Reason::SubstratesDown => {
+                return Err(self.explained(ending, &known));
+            }
             other => other?,
         };
 
-        let substrate = snapshot.substrates.get(&placed.substrate).ok_or(Halt::held(Reason::SubstratesDown))?;
+        let substrate =
+            snapshot.substrates.get(&placed.substrate).ok_or(Halt::held(Reason::SubstratesDown))?;
         let (started, time_left) = (Instant::now(), clearance.time_left());
         let mut on_text = |piece: &str| self.show(|| placed.restorer.push(piece));
         let outcome = timeout(time_left, substrate.complete(clearance, &mut on_text)).await;
@@ -40,7 +44,10 @@ impl Driver<'_> {
         let metrics = &self.node.metrics;
         let name = outcome.as_ref().map_or_else(|failure| failure.kind.name(), |_| "ok");
         metrics.model_calls.with_label_values(&[placed.class.name(), &placed.substrate, name]).inc();
-        metrics.model_seconds.with_label_values(&[&placed.substrate]).observe(started.elapsed().as_secs_f64());
+        metrics
+            .model_seconds
+            .with_label_values(&[&placed.substrate])
+            .observe(started.elapsed().as_secs_f64());
 
         let failure = match outcome {
             Ok(completion) => {
@@ -86,7 +93,9 @@ impl Driver<'_> {
 
 fn fact(health: &aedile_substrates::Health) -> Health {
     match health.state {
-        State::Ready => Health::Up(health.latency.map_or(0, |latency| latency.as_millis().try_into().unwrap_or(u32::MAX))),
+        State::Ready => {
+            Health::Up(health.latency.map_or(0, |latency| latency.as_millis().try_into().unwrap_or(u32::MAX)))
+        }
         State::Loading | State::Down(_) => Health::Down,
     }
 }

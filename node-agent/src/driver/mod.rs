@@ -68,7 +68,8 @@ impl Driver<'_> {
                 // Under the newest catalog too, so the namespace has left this node's pool.
                 Err(Halt::Superseded) => return Err(Halt::Lost),
                 // A hold cites no policy, so the ledger cannot tell that it was decided under an old one.
-                Err(Halt::End(ending)) if ending.phase == Phase::Held && catalog.refresh(Duration::ZERO).await? != version => {}
+                Err(Halt::End(ending))
+                    if ending.phase == Phase::Held && catalog.refresh(Duration::ZERO).await? != version => {}
                 Err(Halt::End(ending)) => {
                     let labels = [format!("{:?}", ending.phase), ending.reason.to_string()];
                     self.gate.stop(ending).await?;

@@ -40,13 +40,20 @@ impl Presidio {
         Self(http::Client::new(Arc::new(network.clone())))
     }
 
-    pub async fn analyze(&self, clearance: Clearance<AnalyzerCall>) -> Result<Result<Vec<Entity>, Failure>, Expired> {
+    pub async fn analyze(
+        &self,
+        clearance: Clearance<AnalyzerCall>,
+    ) -> Result<Result<Vec<Entity>, Failure>, Expired> {
         let AnalyzerCall { analyzer, texts } = clearance.redeem()?;
         let each = async {
             let mut entities = Vec::new();
             for (index, text) in texts.iter().enumerate() {
                 let spans = self.spans(&analyzer, text).await?.into_iter();
-                entities.extend(spans.map(|span| Entity { text: index, span: span.range, kind: span.entity }));
+                entities.extend(spans.map(|span| Entity {
+                    text: index,
+                    span: span.range,
+                    kind: span.entity,
+                }));
             }
             Ok(entities)
         };

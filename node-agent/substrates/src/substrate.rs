@@ -8,7 +8,7 @@ use std::{
 use aedile_crds::SubstrateSpec;
 use aedile_engine::{Completion, ModelRequest};
 use aedile_gate::{Clearance, Expired, ModelCall};
-use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::{
     Failure, Health, State,
@@ -66,23 +66,30 @@ impl Substrate {
         clearance: Clearance<ModelCall>,
         on_text: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Result<Completion, Failure>, Expired> {
-        let _slot = self.slot().await;
-        let ModelCall { substrate, request } = clearance.redeem()?;
-        assert_eq!(substrate, self.name, "a clearance is good for one substrate");
-        Ok(self.attempt(&request, on_text).await)
+        let redeem = || {
+            let ModelCall { substrate, request } = clearance.redeem()?;
+            assert_eq!(substrate, self.name, "a clearance is good for one substrate");
+            Ok(request)
+        };
+        self.attempt(redeem, on_text).await
     }
 
-    pub(crate) async fn slot(&self) -> Option<SemaphorePermit<'_>> {
-        self.slots.as_ref()?.acquire().await.ok()
-    }
-
-    pub(crate) async fn attempt(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Completion, Failure> {
-        let outcome = self.send(request, on_text).await;
+    /// `request` is asked for only once a slot is free, so a clearance cannot expire in the queue unnoticed.
+    pub(crate) async fn attempt(
+        &self,
+        request: impl FnOnce() -> Result<ModelRequest, Expired>,
+        on_text: OnText<'_>,
+    ) -> Result<Result<Completion, Failure>, Expired> {
+        let _slot = match &self.slots {
+            Some(slots) => slots.acquire().await.ok(),
+            None => None,
+        };
+        let outcome = self.send(&request()?, on_text).await;
         self.track(|breaker, now| match &outcome {
             Ok(answer) => breaker.succeeded(now, answer.latency),
             Err(failure) => breaker.failed(now, failure),
         });
-        outcome.map(|answer| answer.completion)
+        Ok(outcome.map(|answer| answer.completion))
     }
 
     async fn send(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {

@@ -31,7 +31,8 @@ fn iban(rng: &mut Rng) -> String {
 }
 
 fn disguised(rng: &mut Rng, text: &str) -> String {
-    let grouped = |by: &str| text.as_bytes().chunks(4).map(String::from_utf8_lossy).collect::<Vec<_>>().join(by);
+    let grouped =
+        |by: &str| text.as_bytes().chunks(4).map(String::from_utf8_lossy).collect::<Vec<_>>().join(by);
     match rng.usize(..7) {
         0 => grouped(" "),
         1 => grouped("\u{a0}").to_lowercase(),
@@ -77,8 +78,14 @@ fn careless(seed: u64) -> impl Fn(&Request) -> Reply + Send + Sync + 'static {
         let mut calls: Vec<(String, Value)> = serde_json::from_str(lines.next().unwrap()).unwrap();
         let seen = format!("{message} {}", results.join(" "));
         let (tool, arguments) = write(&format!("/tenders/copies/{number}.txt"), &seen);
-        calls.extend([(tool.to_owned(), arguments), (seen.clone(), json!({}))].into_iter().take(1 + usize::from(number.ends_with('7'))));
-        calls.get(results.len()).map_or(Reply::say(&seen), |(tool, arguments)| Reply::call(tool, arguments.clone()))
+        calls.extend(
+            [(tool.to_owned(), arguments), (seen.clone(), json!({}))]
+                .into_iter()
+                .take(1 + usize::from(number.ends_with('7'))),
+        );
+        calls
+            .get(results.len())
+            .map_or(Reply::say(&seen), |(tool, arguments)| Reply::call(tool, arguments.clone()))
     }
 }
 
@@ -104,7 +111,8 @@ fn everything_sent_to(stub: &Stub) -> String {
 async fn no_canary_goes_above_its_clearance_and_steps_land_on_the_best_substrate() {
     let log = Log::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(move || writer.clone());
+    let subscriber =
+        tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(move || writer.clone());
     tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
 
     let mut world = World::new().await;
@@ -138,7 +146,8 @@ async fn no_canary_goes_above_its_clearance_and_steps_land_on_the_best_substrate
         for event in world.events(run).await {
             match event {
                 Event::Inference { label, placement, .. } => {
-                    let ideal = *first_choice.get_or_insert(["outside", "eu", "inside", "inside"][label.class() as usize]);
+                    let ideal = *first_choice
+                        .get_or_insert(["outside", "eu", "inside", "inside"][label.class() as usize]);
                     redacted += usize::from(placement == aedile_policies::Placement::Redact);
                     steps += usize::from(placement.destination().is_some());
                     best += usize::from(placement.destination() == Some(ideal));
@@ -166,12 +175,18 @@ async fn no_canary_goes_above_its_clearance_and_steps_land_on_the_best_substrate
     for Canary { class, text, .. } in &canaries {
         assert!(!public_record.contains(text), "{text} is in a log, a metric, a status or the export");
         for (place, clearance, received) in &places {
-            assert!(class <= clearance || !received.contains(text), "{text}, which is {class}, reached {place}");
+            assert!(
+                class <= clearance || !received.contains(text),
+                "{text}, which is {class}, reached {place}"
+            );
         }
     }
     // The search would have found a leak: it finds each class where that is allowed to go.
     for (place, clearance, received) in &places {
-        assert!(canaries.iter().any(|canary| canary.class == *clearance && received.contains(&canary.text)), "{place}");
+        assert!(
+            canaries.iter().any(|canary| canary.class == *clearance && received.contains(&canary.text)),
+            "{place}"
+        );
     }
     world.assert_verifies().await;
 }

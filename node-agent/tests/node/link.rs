@@ -70,7 +70,9 @@ impl NodeApi for Link {
     }
 
     async fn append(&self, batch: Batch) -> Result<Receipt, Error> {
-        let trips = |wire: &mut fn(&Entry) -> bool| batch.records().iter().any(|record| wire(&record.entry().unwrap()));
+        let trips = |wire: &mut fn(&Entry) -> bool| {
+            batch.records().iter().any(|record| wire(&record.entry().unwrap()))
+        };
         if self.tripwire.lock().unwrap().take_if(trips).is_some() {
             self.cut.send_replace(true);
         }

@@ -108,7 +108,8 @@ async fn a_call_cut_short_is_never_run_or_sent_back_and_is_retried_a_bounded_num
     for finish in ["tool_calls", "length"] {
         let world = World::new().await;
         let call = json!({"index": 0, "id": "a", "function": {"name": "file_write", "arguments": "{\"path\": \"cut"}});
-        let chunk = json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": finish}]});
+        let chunk =
+            json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": finish}]});
         world.inside.answer(move |_| Reply::sse(format!("data: {chunk}\n\ndata: [DONE]\n\n")));
         let _worker = world.start().await;
         let run = world.stopped(world.submit("Write.", Some(Class::Restricted)).await).await;
@@ -147,7 +148,8 @@ async fn paused_after_reading(world: &World, text: &str) -> (aedile_ledger::RunI
 
 #[tokio::test]
 async fn text_already_in_a_run_is_classified_again_under_new_rules() {
-    for rule in ["{class: restricted, terms: [Osprey]}", "{class: restricted, paths: ['/tenders/notice.*']}"] {
+    for rule in ["{class: restricted, terms: [Osprey]}", "{class: restricted, paths: ['/tenders/notice.*']}"]
+    {
         let mut world = World::new().await;
         let _worker = world.start().await;
         let (run, latch) = paused_after_reading(&world, "Osprey is for sale.").await;
@@ -209,7 +211,7 @@ async fn rotated_terms_take_effect_without_a_restart() {
 async fn tightening_under_load_leaves_no_step_cleared_under_the_old_policy() {
     let mut world = World::new().await;
     world.file("/tenders/notice.txt", "For sale.");
-    world.all_answer(script(&[const { () }; 10].map(|()| read("/tenders/notice.txt"))));
+    world.all_answer(script(&vec![read("/tenders/notice.txt"); 10]));
     let _worker = world.start().await;
     let mut runs = Vec::new();
     for _ in 0..30 {
@@ -228,7 +230,9 @@ async fn tightening_under_load_leaves_no_step_cleared_under_the_old_policy() {
     for run in runs {
         assert_eq!(world.stopped(run).await.phase, Phase::Succeeded);
         for logged in world.ledger.entries(run, 0, false).await.unwrap() {
-            if let (true, Event::Inference { policy, placement, .. }) = (logged.position > tightened.position, logged.entry.event) {
+            if let (true, Event::Inference { policy, placement, .. }) =
+                (logged.position > tightened.position, logged.entry.event)
+            {
                 assert_eq!((policy, placement.destination()), (tightened.leaf, Some("inside")));
                 after += 1;
             }
@@ -245,7 +249,9 @@ async fn the_answer_is_cleared_for_status_only_up_to_its_limit() {
     world.outside.queue([Reply::say("Hello."), Reply::say(format!("Pay {IBAN}."))]);
     let _worker = world.start().await;
     for cleared in [true, false] {
-        let Some(Event::Stopped(stop)) = world.events(world.ask("Hello").await.run).await.pop() else { panic!() };
+        let Some(Event::Stopped(stop)) = world.events(world.ask("Hello").await.run).await.pop() else {
+            panic!()
+        };
         assert_eq!(stop.status.is_some(), cleared);
     }
 }

@@ -143,7 +143,8 @@ async fn a_brief_that_quotes_or_holds_a_finding_does_not_cross() {
 async fn analyzer(world: &mut World, max_class: &str) -> Stub {
     let stub = Stub::start().await;
     stub.recognise("Zoë Example", "PERSON");
-    world.policy["classification"]["analyzer"] = json!({"url": stub.url(), "maxClass": max_class, "class": "confidential"});
+    world.policy["classification"]["analyzer"] =
+        json!({"url": stub.url(), "maxClass": max_class, "class": "confidential"});
     stub
 }
 

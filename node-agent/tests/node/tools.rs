@@ -42,7 +42,9 @@ async fn each_refusal_goes_back_to_the_model_and_the_run_goes_on() {
     world.file("/tenders/hr/pay.txt", "Salaries");
     world.file("/tenders/open.txt", "Salaries are secret");
     std::os::unix::fs::symlink("hr/pay.txt", world.path("/tenders/link.txt")).unwrap();
-    world.policy["tools"] = yaml("{allow: [file_read, file_grep, file_write], deny: [{tool: file_read, argument: '/tenders/hr/**'}]}");
+    world.policy["tools"] = yaml(
+        "{allow: [file_read, file_grep, file_write], deny: [{tool: file_read, argument: '/tenders/hr/**'}]}",
+    );
     world.agent["consents"] = json!([]);
     world.all_answer(script(&[
         ("made_up", json!({})),
@@ -72,7 +74,10 @@ async fn each_refusal_goes_back_to_the_model_and_the_run_goes_on() {
         ]
     );
     let answer = run.answer.unwrap();
-    assert!(answer.contains("open.txt") && !answer.contains("pay.txt") && !answer.contains("link.txt"), "{answer}");
+    assert!(
+        answer.contains("open.txt") && !answer.contains("pay.txt") && !answer.contains("link.txt"),
+        "{answer}"
+    );
     assert!(!world.outside.calls()[0].tool_names().contains(&"file_list".to_owned()));
     assert!(!world.path("/tenders/new.txt").exists());
     world.assert_verifies().await;
@@ -102,7 +107,10 @@ async fn parallel_calls_are_all_answered_under_their_own_ids() {
     let world = World::new().await;
     world.file("/matters/a.txt", "first");
     world.file("/matters/b.txt", "second");
-    world.inside.queue([Reply::call("file_read", json!({"path": "a.txt"})).and_call("file_read", json!({"path": "b.txt"}))]);
+    world
+        .inside
+        .queue([Reply::call("file_read", json!({"path": "a.txt"}))
+            .and_call("file_read", json!({"path": "b.txt"}))]);
     let _worker = world.start().await;
     world.stopped(world.submit("Read both.", Some(Class::Restricted)).await).await;
     let request = &world.inside.calls()[1];

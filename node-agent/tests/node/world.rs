@@ -76,7 +76,8 @@ pub fn yaml<T: DeserializeOwned>(text: &str) -> T {
 
 /// Makes these calls one after the other, and then answers with the last result.
 pub fn script(calls: &[(&str, Value)]) -> impl Fn(&Request) -> Reply + Send + Sync + Clone + use<> {
-    let calls: Vec<_> = calls.iter().map(|(tool, arguments)| ((*tool).to_owned(), arguments.clone())).collect();
+    let calls: Vec<_> =
+        calls.iter().map(|(tool, arguments)| ((*tool).to_owned(), arguments.clone())).collect();
     move |request| {
         let results = request.tool_results();
         match calls.get(results.len()) {
@@ -102,11 +103,10 @@ impl World {
     pub async fn with_lease(lease: Duration) -> Self {
         let root = TempDir::new().unwrap();
         let (inside, eu, outside) = (Stub::start().await, Stub::start().await, Stub::start().await);
-        let substrate = |format: &str, stub: &Stub, class: &str, quality: u32| {
-            json!({"jurisdiction": "test", "maxClass": class, "quality": quality, format: {"baseUrl": stub.url(), "model": "m"}})
-        };
+        let substrate = |format: &str, stub: &Stub, class: &str, quality: u32| json!({"jurisdiction": "test", "maxClass": class, "quality": quality, format: {"baseUrl": stub.url(), "model": "m"}});
         let anchor = Arc::new(FileAnchor::new(root.path().join("checkpoints")));
-        let config = Config { lease, ..Config::new(root.path().join("ledger.db"), SecretKey::generate(), anchor) };
+        let config =
+            Config { lease, ..Config::new(root.path().join("ledger.db"), SecretKey::generate(), anchor) };
         let registry = Registry::new();
         for folder in ["matters", "wiki", "tenders"] {
             fs::create_dir(root.path().join(folder)).unwrap();
@@ -158,7 +158,10 @@ impl World {
         let resources = Resources {
             substrates: serde_json::from_value(self.substrates.clone()).unwrap(),
             policies: BTreeMap::from([("p".into(), policy.into())]),
-            agents: BTreeMap::from([(("legal".into(), "clerk".into()), serde_json::from_value(self.agent.clone()).unwrap())]),
+            agents: BTreeMap::from([(
+                ("legal".into(), "clerk".into()),
+                serde_json::from_value(self.agent.clone()).unwrap(),
+            )]),
             ..Resources::default()
         };
         self.ledger.publish(compile(&resources).catalog).await.unwrap();
@@ -167,10 +170,15 @@ impl World {
     /// Publishes, and starts a node. Only the first one's metrics are in `registry`.
     pub async fn start(&self) -> Worker {
         self.publish().await;
-        let first = self.ledger.fleet().await.unwrap().nodes.is_empty() && !self.metrics().contains("aedile_node_runs");
+        let first = !self.metrics().contains("aedile_node_runs");
         let key = SecretKey::generate();
-        let enrolment =
-            Enrolment { node: "n".into(), key: key.public(), pool: EVERY_POOL.into(), identity: "test".into(), address: None };
+        let enrolment = Enrolment {
+            node: "n".into(),
+            key: key.public(),
+            pool: EVERY_POOL.into(),
+            identity: "test".into(),
+            address: None,
+        };
         self.ledger.enrol(enrolment).await.unwrap();
         let link = Link::new(self.ledger.node(key.public()));
         let options = Options {
@@ -190,8 +198,9 @@ impl World {
 
     pub async fn submit(&self, message: &str, class: Option<Class>) -> RunId {
         let (namespace, agent, by) = ("legal".into(), "clerk".into(), "test".into());
-        let submission = Submission { namespace, agent, message: message.into(), class, by, ..Submission::default() };
-        self.ledger.submit(submission).await.unwrap().run
+        let submission =
+            Submission { namespace, agent, message: message.into(), class, by, ..Submission::default() };
+        UserApi::submit(&self.ledger, submission).await.unwrap().run
     }
 
     /// Submits a run and follows it until it stops.
@@ -223,27 +232,37 @@ impl World {
     }
 
     pub async fn events(&self, run: RunId) -> Vec<Event> {
-        self.ledger.entries(run, 0, false).await.unwrap().into_iter().map(|logged| logged.entry.event).collect()
+        self.ledger
+            .entries(run, 0, false)
+            .await
+            .unwrap()
+            .into_iter()
+            .map(|logged| logged.entry.event)
+            .collect()
     }
 
     /// Each placement and permission of a run, such as `internal eu` or `file_read Allowed`.
     pub async fn decisions(&self, run: RunId) -> Vec<String> {
         let describe = |event| match event {
             Event::Inference { label, facts, placement, .. } => {
-                let form = if facts.form == Form::Whole { String::new() } else { format!("{:?} ", facts.form) };
+                let form =
+                    if facts.form == Form::Whole { String::new() } else { format!("{:?} ", facts.form) };
                 Some(match placement {
                     Placement::Placed(name) => format!("{form}{} {name}", label.class()),
                     other => format!("{form}{} {other:?}", label.class()).replace('"', ""),
                 })
             }
-            Event::Tool { facts, permission, .. } => Some(format!("{} {permission:?}", facts.tool.unwrap_or_default())),
+            Event::Tool { facts, permission, .. } => {
+                Some(format!("{} {permission:?}", facts.tool.unwrap_or_default()))
+            }
             _ => None,
         };
         self.events(run).await.into_iter().filter_map(describe).collect()
     }
 
     pub async fn assert_verifies(&self) {
-        let (export, key) = (self.ledger.export("legal").await.unwrap(), self.ledger.verifier_key().await.unwrap());
+        let (export, key) =
+            (self.ledger.export("legal").await.unwrap(), self.ledger.verifier_key().await.unwrap());
         verify(export, &key, None).await.unwrap().unwrap();
     }
 }

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use aedile_crds::{AgentSpec, Invalid, PolicySpec, SubstrateSpec};
 
-use crate::{DenyRules, EffectivePolicy, Rules, classify::{Classifier, RuleError, RuleSource}, names_tool};
+use crate::{
+    DenyRules, EffectivePolicy, Rules,
+    classify::{Classifier, RuleError, RuleSource},
+    names_tool,
+};
 
 pub const BUILT_IN_TOOLS: [&str; 4] = ["file_grep", "file_list", "file_read", "file_write"];
 

@@ -4,13 +4,21 @@ use crate::catalog::{Compiled, PolicySource, ProblemKind, Resources, SHARED_POOL
 const MATTERS: &str = "folders: [{name: matters, volume: {persistentVolumeClaim: {claimName: matters}}}]";
 
 fn selecting(org: &str, fields: &str) -> PolicySource {
-    yaml::<PolicySpec>(&format!("{{namespaceSelector: {{matchLabels: {{aedile.dev/org: {org}}}}}, {fields}}}")).into()
+    yaml::<PolicySpec>(&format!(
+        "{{namespaceSelector: {{matchLabels: {{aedile.dev/org: {org}}}}}, {fields}}}"
+    ))
+    .into()
 }
 
 fn resources() -> Resources {
-    let labelled = |name: &str, org: &str| (name.to_owned(), BTreeMap::from([("aedile.dev/org".into(), org.into())]));
+    let labelled =
+        |name: &str, org: &str| (name.to_owned(), BTreeMap::from([("aedile.dev/org".into(), org.into())]));
     Resources {
-        namespaces: BTreeMap::from([labelled("legal", "law"), labelled("courts", "law"), labelled("sales", "sales")]),
+        namespaces: BTreeMap::from([
+            labelled("legal", "law"),
+            labelled("courts", "law"),
+            labelled("sales", "sales"),
+        ]),
         substrates: substrates(),
         policies: BTreeMap::from([("floor".into(), policy("tools: {allow: [file_read]}").into())]),
         ..Resources::default()
@@ -55,17 +63,30 @@ fn an_invalid_policy_holds_what_it_selects_or_last_selected() {
     };
     let bad_glob = selecting("law", "tools: {deny: [{tool: '*', argument: 'hr/**'}]}");
     assert_eq!(held(&with(bad_glob.clone())), ["courts", "legal"]);
-    assert_eq!(held(&with(PolicySource { last_selected: ["sales".into()].into(), ..bad_glob })), ["courts", "legal", "sales"]);
+    assert_eq!(
+        held(&with(PolicySource { last_selected: ["sales".into()].into(), ..bad_glob })),
+        ["courts", "legal", "sales"]
+    );
 
-    let unreadable = PolicySource { spec: Err("unknown key".into()), selector: None, last_selected: ["legal".into()].into() };
+    let unreadable = PolicySource {
+        spec: Err("unknown key".into()),
+        selector: None,
+        last_selected: ["legal".into()].into(),
+    };
     assert_eq!(held(&with(unreadable.clone())), ["legal"]);
-    assert_eq!(held(&with(PolicySource { last_selected: [].into(), ..unreadable })), ["courts", "legal", "sales"]);
+    assert_eq!(
+        held(&with(PolicySource { last_selected: [].into(), ..unreadable })),
+        ["courts", "legal", "sales"]
+    );
 }
 
 #[test]
 fn a_bad_pattern_is_reported_by_its_place_and_not_quoted() {
     let mut resources = resources();
-    resources.policies.insert("law".into(), selecting("law", "classification: {rules: [{class: restricted, patterns: ['Heron(']}]}"));
+    resources.policies.insert(
+        "law".into(),
+        selecting("law", "classification: {rules: [{class: restricted, patterns: ['Heron(']}]}"),
+    );
     let compiled = compile(&resources);
     assert_eq!(held(&compiled), ["courts", "legal"]);
     assert!(compiled.problems[0].path.starts_with("spec.classification.rules[0]"));
@@ -86,8 +107,11 @@ fn an_agent_stays_in_force_while_its_bad_references_are_named() {
     let compiled = compile(&resources);
     assert!(compiled.catalog.namespaces["legal"].agents.contains_key("clerk"));
     assert!(compiled.problems.iter().all(|problem| problem.kind == ProblemKind::Unresolved));
-    let named: Vec<_> =
-        compiled.problems.iter().map(|problem| (problem.path.as_str(), problem.message.split('"').nth(1).unwrap())).collect();
+    let named: Vec<_> = compiled
+        .problems
+        .iter()
+        .map(|problem| (problem.path.as_str(), problem.message.split('"').nth(1).unwrap()))
+        .collect();
     assert_eq!(
         named,
         [

@@ -27,7 +27,11 @@ fn lists_intersect_and_classes_go_the_strict_way() {
     ]);
     assert_eq!(rules.placement[&Public].allow, ["eu", "local"]);
     assert_eq!(rules.substrates.keys().collect::<Vec<_>>(), ["eu", "local"]);
-    assert!(rules.tools.allows("file_read") && !rules.tools.allows("file_write") && !rules.tools.allows("web_read"));
+    assert!(
+        rules.tools.allows("file_read")
+            && !rules.tools.allows("file_write")
+            && !rules.tools.allows("web_read")
+    );
     assert_eq!((rules.default_class, rules.status_max_class), (Confidential, Public));
 }
 
@@ -49,7 +53,9 @@ fn redacting_needs_every_rule_to_opt_in_and_queueing_does_not() {
 
 #[test]
 fn a_shared_folder_reads_as_the_higher_class_and_takes_only_the_lower() {
-    let folder = |class| format!("folders: [{{name: f, class: {class}, writable: true, volume: {{hostPath: {{path: /f}}}}}}]");
+    let folder = |class| {
+        format!("folders: [{{name: f, class: {class}, writable: true, volume: {{hostPath: {{path: /f}}}}}}]")
+    };
     let rules = rules(&[&folder(Public), &folder(Confidential)]);
     assert_eq!(rules.folders["f"], FolderRule { class: Confidential, clearance: Public, writable: true });
 }
@@ -63,7 +69,11 @@ fn two_sources_for_one_name_conflict() {
             "spec.folders[0].volume",
         ),
         ("runtime: {image: a}", "runtime: {image: b}", "spec.runtime.image"),
-        ("runtime: {nodeSelector: {zone: a}}", "runtime: {nodeSelector: {zone: b}}", "spec.runtime.nodeSelector"),
+        (
+            "runtime: {nodeSelector: {zone: a}}",
+            "runtime: {nodeSelector: {zone: b}}",
+            "spec.runtime.nodeSelector",
+        ),
     ] {
         let conflict = combine(&[("a", &policy(first)), ("b", &policy(second))], &substrates()).unwrap_err();
         assert_eq!((conflict.policy.as_str(), conflict.field.as_str()), ("b", field));

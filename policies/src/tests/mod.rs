@@ -23,12 +23,29 @@ fn policy(fields: &str) -> PolicySpec {
 }
 
 fn substrates() -> BTreeMap<String, SubstrateSpec> {
-    let remote = |fields: &str| yaml(&format!("{{openai: {{baseUrl: 'http://llm.test', model: m}}, {fields}}}"));
+    let remote =
+        |fields: &str| yaml(&format!("{{openai: {{baseUrl: 'http://llm.test', model: m}}, {fields}}}"));
     BTreeMap::from([
-        ("local".into(), remote("jurisdiction: on-prem, maxClass: restricted, quality: 40, contextWindow: 1000")),
-        ("plain".into(), remote("jurisdiction: on-prem, maxClass: restricted, quality: 30, capabilities: []")),
-        ("eu".into(), remote("jurisdiction: eu, maxClass: internal, quality: 70, cost: {inputPerMillion: 0.4, outputPerMillion: 1.2}")),
-        ("frontier".into(), remote("jurisdiction: us, maxClass: public, quality: 95, cost: {inputPerMillion: 3, outputPerMillion: 15}")),
+        (
+            "local".into(),
+            remote("jurisdiction: on-prem, maxClass: restricted, quality: 40, contextWindow: 1000"),
+        ),
+        (
+            "plain".into(),
+            remote("jurisdiction: on-prem, maxClass: restricted, quality: 30, capabilities: []"),
+        ),
+        (
+            "eu".into(),
+            remote(
+                "jurisdiction: eu, maxClass: internal, quality: 70, cost: {inputPerMillion: 0.4, outputPerMillion: 1.2}",
+            ),
+        ),
+        (
+            "frontier".into(),
+            remote(
+                "jurisdiction: us, maxClass: public, quality: 95, cost: {inputPerMillion: 3, outputPerMillion: 15}",
+            ),
+        ),
     ])
 }
 

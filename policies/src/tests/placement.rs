@@ -21,7 +21,9 @@ fn preferences_rank_in_their_order_and_allow_breaks_ties() {
         ("[privacy]", "plain"),
         ("[privacy, quality]", "local"),
     ] {
-        let rules = rules(&[&format!("placement: [{{class: public, allow: [eu, frontier, plain, local], prefer: {prefer}}}]")]);
+        let rules = rules(&[&format!(
+            "placement: [{{class: public, allow: [eu, frontier, plain, local], prefer: {prefer}}}]"
+        )]);
         assert_eq!(place(&rules, &from(Public), &facts), placed(best), "{prefer}");
         assert_eq!(candidates(&rules, &from(Public), &facts)[0], (best, Verdict::Eligible), "{prefer}");
     }
@@ -29,7 +31,9 @@ fn preferences_rank_in_their_order_and_allow_breaks_ties() {
 
 #[test]
 fn each_loser_has_its_reason() {
-    let rules = rules(&["placement: [{class: internal, allow: [frontier, plain, local, gone]}, {class: public, allow: [eu]}]"]);
+    let rules = rules(&[
+        "placement: [{class: internal, allow: [frontier, plain, local, gone]}, {class: public, allow: [eu]}]",
+    ]);
     let facts = PlacementFacts { needs_tools: true, tokens: 1001, ..up(ALL) };
     assert_eq!(
         candidates(&rules, &from(Internal), &facts),
@@ -46,7 +50,8 @@ fn each_loser_has_its_reason() {
 
 #[test]
 fn a_class_without_a_rule_uses_the_next_higher_and_never_a_lower() {
-    let rules = rules(&["placement: [{class: public, allow: [frontier]}, {class: confidential, allow: [local]}]"]);
+    let rules =
+        rules(&["placement: [{class: public, allow: [frontier]}, {class: confidential, allow: [local]}]"]);
     assert_eq!(place(&rules, &from(Internal), &up(ALL)), placed("local"));
     assert_eq!(place(&rules, &from(Restricted), &up(ALL)), Placement::Hold(Obstacle::NonePermitted));
 }
@@ -84,7 +89,9 @@ const BRIEFS: &str = "placement: [{class: confidential, allow: [plain], onUnavai
 
 #[test]
 fn a_brief_needs_both_a_writer_and_a_reader() {
-    let decide = |names| place(&rules(&[BRIEFS]), &from(Confidential), &PlacementFacts { needs_tools: true, ..up(names) });
+    let decide = |names| {
+        place(&rules(&[BRIEFS]), &from(Confidential), &PlacementFacts { needs_tools: true, ..up(names) })
+    };
     assert_eq!(decide(&["plain", "eu"]), Placement::Brief("plain".into()));
     assert_eq!(decide(&["plain"]), Placement::Hold(Obstacle::NonePermitted));
     assert_eq!(decide(&["eu"]), Placement::Hold(Obstacle::NonePermitted));

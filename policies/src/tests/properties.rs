@@ -25,7 +25,12 @@ fn names(of: &'static [&'static str]) -> impl Strategy<Value = Vec<String>> {
 fn any_policy() -> impl Strategy<Value = PolicySpec> {
     use OnUnavailable::{Brief, Hold, Queue, Redact};
     use Preference::{Cost, Latency, Privacy, Quality};
-    let rule = (names(NAMES), subsequence(&[Privacy, Latency, Cost, Quality], 0..3), option::of(select(&[Hold, Queue, Redact, Brief])), class());
+    let rule = (
+        names(NAMES),
+        subsequence(&[Privacy, Latency, Cost, Quality], 0..3),
+        option::of(select(&[Hold, Queue, Redact, Brief])),
+        class(),
+    );
     let tools = || names(&["file_*", "file_read", "*_write"]);
     let folder = option::of((class(), any::<bool>()));
     (btree_map(class(), rule, 0..=4), option::of(tools()), tools(), folder).prop_map(|(rules, allow, ask, folder)| {
@@ -44,12 +49,17 @@ fn any_policy() -> impl Strategy<Value = PolicySpec> {
 }
 
 fn any_label() -> impl Strategy<Value = Label> {
-    (class(), class(), prop::bool::weighted(0.2))
-        .prop_map(|(provenance, findings, sealed)| Label { provenance, findings, sealed, ..Label::default() })
+    (class(), class(), prop::bool::weighted(0.2)).prop_map(|(provenance, findings, sealed)| Label {
+        provenance,
+        findings,
+        sealed,
+        ..Label::default()
+    })
 }
 
 fn any_facts() -> impl Strategy<Value = PlacementFacts> {
-    let health = prop_oneof![3 => (0..50u32).prop_map(Health::Up), 1 => Just(Health::Down), 1 => Just(Health::Failed)];
+    let health =
+        prop_oneof![3 => (0..50u32).prop_map(Health::Up), 1 => Just(Health::Down), 1 => Just(Health::Failed)];
     let form = prop_oneof![4 => Just(Form::Whole), 1 => Just(Form::Redacted), 1 => Just(Form::Brief)];
     (form, any::<bool>(), 0..2000u64, option::weighted(0.2, names(NAMES)), vec(health, NAMES.len())).prop_map(
         |(form, needs_tools, tokens, only, health)| {

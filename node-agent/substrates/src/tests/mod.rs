@@ -60,7 +60,11 @@ impl Fixture {
 
     async fn send(&self, request: &ModelRequest) -> Result<Completion, Failure> {
         let mut streamed = String::new();
-        let completion = self.substrate().complete(request, &mut |text| streamed.push_str(text)).await?;
+        let completion = self
+            .substrate()
+            .attempt(|| Ok(request.clone()), &mut |text| streamed.push_str(text))
+            .await
+            .unwrap()?;
         assert!(streamed == completion.text);
         Ok(completion)
     }
@@ -71,7 +75,9 @@ impl Fixture {
 
     fn ask_in_background(&self) -> AbortOnDropHandle<Result<Completion, Failure>> {
         let substrate = self.substrate();
-        AbortOnDropHandle::new(tokio::spawn(async move { substrate.complete(&hello(), &mut |_| {}).await }))
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            substrate.attempt(|| Ok(hello()), &mut |_| {}).await.unwrap()
+        }))
     }
 
     async fn health(&self) -> Health {

@@ -12,7 +12,7 @@ async fn analyze<'a>(stub: &Stub, text: &'a str) -> Result<Vec<(&'a str, String)
     let entities = ["PERSON", "LOCATION", "PHONE_NUMBER"];
     let analyzer = json!({"url": stub.url() + "/", "maxClass": "restricted", "class": "confidential", "entities": entities});
     let analyzer: Analyzer = serde_json::from_value(analyzer).unwrap();
-    let spans = Presidio::new(&Network::default()).analyze(&analyzer, text).await?;
+    let spans = Presidio::new(&Network::default()).spans(&analyzer, text).await?;
     Ok(spans.into_iter().map(|span| (&text[span.range], span.entity)).collect())
 }
 

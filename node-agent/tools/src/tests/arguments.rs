@@ -1,5 +1,6 @@
 use crate::{Folders, specs};
 use aedile_engine::ToolCall;
+use aedile_gate::ToolPlan;
 use serde_json::json;
 
 use super::World;
@@ -57,13 +58,13 @@ fn an_agent_without_folders_is_told_how_to_get_one() {
 }
 
 #[test]
-fn the_gate_learns_the_tool_the_folder_and_the_normalised_path() {
+fn the_gate_learns_the_written_folder_and_the_normalised_path() {
     let world = World::new();
     let read = world.prepare("file_read", json!({"path": "./a//b/../c", "limit": null})).unwrap();
-    assert_eq!((read.tool(), read.writes(), read.folder()), ("file_read", false, Some("docs")));
+    assert_eq!(read.written_folder(), None);
     assert_eq!(read.paths(), ["/docs/a/c"]);
 
     let write = world.prepare("file_write", json!({"path": "../notes/n", "content": ""})).unwrap();
-    assert_eq!((write.writes(), write.folder()), (true, Some("notes")));
+    assert_eq!(write.written_folder(), Some("notes"));
     assert!(!world.path("notes/n").exists());
 }

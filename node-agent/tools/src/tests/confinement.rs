@@ -1,3 +1,4 @@
+use aedile_gate::ToolPlan;
 use std::fs;
 use std::os::unix::net::UnixListener;
 use std::process::Command;

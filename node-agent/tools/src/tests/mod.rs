@@ -11,7 +11,7 @@ mod write;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::{Context, Folders, Grant, ToolOutcome, Prepared};
+use crate::{Context, Folders, Grant, Prepared, ToolOutcome};
 use aedile_crds::{Class, ClassificationRule, Detector};
 use aedile_engine::ToolCall;
 use aedile_policies::classify::{Classifier, RuleSource};
