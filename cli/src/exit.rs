@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use aedile_ledger::Error;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
@@ -19,7 +21,20 @@ pub enum Exit {
 
 impl Exit {
     pub fn of_error(error: &anyhow::Error) -> Self {
-        if error.is::<Usage>() { Self::Usage } else { Self::Runtime }
+        match error.downcast_ref() {
+            Some(
+                Error::Invalid(_)
+                | Error::TooLarge { .. }
+                | Error::UnknownNamespace { .. }
+                | Error::UnknownAgent { .. }
+                | Error::UnknownRun(_)
+                | Error::UnknownOrganisation(_)
+                | Error::WrongPhase { .. }
+                | Error::KeyReused(_),
+            ) => Self::Usage,
+            _ if error.is::<Usage>() => Self::Usage,
+            _ => Self::Runtime,
+        }
     }
 }
 

@@ -1,12 +1,23 @@
 //! The one binary: wiring and presentation only.
+//!
+//! A command opens a [`session::Session`], which is the same `UserApi` whether the ledger is on a
+//! cluster or in a state folder. It turns what it reads into [`words`], prints them through
+//! [`output`], and ends with an [`Exit`]. The commands under [`serve`] are what the pods run.
 
+mod audit;
 mod exit;
+mod ledger;
 mod manifests;
 mod options;
 mod output;
 mod policy;
+mod runs;
 mod serve;
+mod session;
 mod signals;
+mod verify;
+mod why;
+mod words;
 
 use std::process::ExitCode;
 
@@ -15,9 +26,13 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{exit::Exit, options::Options};
 
+const EXIT_CODES: &str =
+    "Exit codes: 0 success, 1 usage or invalid manifest, 2 runtime error, 3 run or check failed,
+4 timeout, 5 cancelled, 6 held, 7 waiting for a person";
+
 /// Runs AI agents behind a policy gate, and keeps a ledger that proves where each step went.
 #[derive(Debug, Parser)]
-#[command(name = "aedile", version)]
+#[command(name = "aedile", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -27,9 +42,32 @@ struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Ask an agent, and follow the run to its answer
+    Run(runs::Run),
+    /// List runs, newest first
+    Runs(runs::list::List),
+    /// Show all that was said in a run
+    Logs(runs::logs::Logs),
+    /// Explain where each step of a run went
+    Why(why::Why),
+    /// Continue a run that was held or interrupted, and follow it
+    Resume(runs::Resume),
+    /// Say whether a step that a crash interrupted took effect
+    Answer(runs::Answer),
+    /// End a run
+    Cancel(runs::Cancel),
+    /// Prove that the ledger is unaltered and that every decision follows from its policy
+    Verify(verify::Verify),
+    /// Count where steps went, and look for leaks
+    Audit(audit::Audit),
     /// Check, explain, test, compare and sign policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Take the log, its checkpoint or its key away
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+    /// Run a node-agent, as a pool's pod does
+    Node(serve::node::Args),
     /// Run the operator, as its pod does
     Operator(serve::operator::Args),
 }
@@ -37,13 +75,24 @@ enum Command {
 impl Command {
     async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         match self {
+            Self::Run(command) => command.run(options).await,
+            Self::Runs(command) => command.run(options).await,
+            Self::Logs(command) => command.run(options).await,
+            Self::Why(command) => command.run(options).await,
+            Self::Resume(command) => command.run(options).await,
+            Self::Answer(command) => command.run(options).await,
+            Self::Cancel(command) => command.run(options).await,
+            Self::Verify(command) => command.run(options).await,
+            Self::Audit(command) => command.run(options).await,
+            Self::Ledger(command) => command.run(options).await,
+            Self::Node(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
             Self::Policy(command) => command.run(options).await,
             Self::Operator(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
         }
     }
 
     fn runs_in_a_pod(&self) -> bool {
-        matches!(self, Self::Operator(_))
+        matches!(self, Self::Operator(_) | Self::Node(_) | Self::Ledger(ledger::Command::Serve(_)))
     }
 }
 

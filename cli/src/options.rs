@@ -2,6 +2,11 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+
+const SYSTEM_NAMESPACE: &str = "aedile-system";
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
@@ -30,7 +35,41 @@ pub struct Options {
     pub context: Option<String>,
 
     /// The namespace in which aedile is installed
-    #[arg(long, global = true, value_name = "NAME", default_value = "aedile-system")]
+    #[arg(long, global = true, value_name = "NAME", default_value = SYSTEM_NAMESPACE)]
     #[arg(env = "AEDILE_SYSTEM_NAMESPACE")]
     pub system_namespace: String,
+}
+
+impl Options {
+    /// The kubeconfig's, or in a pod that has none, the pod's own.
+    pub async fn kube_config(&self) -> anyhow::Result<Config> {
+        let choice = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        match (&self.kubeconfig, &self.context) {
+            (Some(file), _) => {
+                Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &choice).await?)
+            }
+            (None, Some(_)) => Ok(Config::from_kubeconfig(&choice).await?),
+            (None, None) => Config::infer()
+                .await
+                .context("no cluster is configured; to work without one, add --state DIR"),
+        }
+    }
+
+    /// `aedile` with the options that lead to the same ledger, for commands that are suggested to the user.
+    pub fn command_prefix(&self) -> String {
+        let text = |path: &PathBuf| path.display().to_string();
+        let given = [
+            ("--state", self.state.as_ref().map(text)),
+            ("--kubeconfig", self.kubeconfig.as_ref().map(text)),
+            ("--context", self.context.clone()),
+            (
+                "--system-namespace",
+                Some(self.system_namespace.clone()).filter(|name| name != SYSTEM_NAMESPACE),
+            ),
+        ];
+        let given = given.into_iter().chain(self.files.iter().map(|file| ("-f", Some(text(file)))));
+        let quoted =
+            given.filter_map(|(flag, value)| Some(format!(" {flag} {}", shlex::try_quote(&value?).ok()?)));
+        ["aedile".to_owned()].into_iter().chain(quoted).collect()
+    }
 }

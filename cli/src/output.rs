@@ -35,6 +35,10 @@ pub fn note(text: impl Display) {
     let _: io::Result<()> = writeln!(anstream::stderr().lock(), "{text}");
 }
 
+pub fn warn(text: impl Display) {
+    note(format_args!("{} {text}", paint(WARNING.bold(), "warning:")));
+}
+
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     // JSON leaves DEL and the C1 controls as they are, and some terminals obey them.
     let mut safe = String::new();

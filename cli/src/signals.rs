@@ -1,19 +1,31 @@
-//! Turns the signals that ask a process to stop into a token.
+//! Turns the signals that ask a process to stop into something to wait for.
 
 use std::io;
 
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// From this call on, an interrupt or a termination request cancels the token instead of killing the process.
-pub fn shutdown() -> io::Result<CancellationToken> {
-    let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signal, token) = (signal(kind)?, token.clone());
-        tokio::spawn(async move {
-            signal.recv().await;
-            token.cancel();
-        });
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Ctrl-C.
+    Interrupt,
+    Terminate,
+}
+
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    /// From this call on, neither signal kills the process.
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
     }
-    Ok(token)
+
+    pub async fn next(&mut self) -> Stop {
+        tokio::select! {
+            _ = self.interrupt.recv() => Stop::Interrupt,
+            _ = self.terminate.recv() => Stop::Terminate,
+        }
+    }
 }

@@ -63,12 +63,13 @@ impl fmt::Display for Right {
     }
 }
 
+type HashAndAudience = ([u8; 32], Option<&'static str>);
+
 pub struct Cluster {
     client: kube::Client,
     reviews: Semaphore,
     client_authority: Cache<(), Option<Trust>>,
-    /// By the token's hash and audience.
-    accounts: Cache<([u8; 32], Option<&'static str>), Option<Arc<Account>>>,
+    accounts: Cache<HashAndAudience, Option<Arc<Account>>>,
     rights: Cache<(Arc<Account>, Right, Option<String>), bool>,
 }
 

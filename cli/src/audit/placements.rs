@@ -1,0 +1,176 @@
+//! Counts where model calls went.
+
+use std::{collections::BTreeMap, fmt};
+
+use aedile_crds::{Class, Phase};
+use aedile_ledger::{Event, api::Logged};
+use aedile_policies::{Form, Health, Label, Permission, Placement, PlacementFacts, Rules, place};
+use serde::Serialize;
+
+use crate::{
+    output::{self, BOLD, DIM, line, paint},
+    session::CitedRules,
+    words,
+};
+
+#[derive(Default)]
+pub struct Placements {
+    /// Every call that was sent, answered or not, by class, substrate and jurisdiction.
+    sent: BTreeMap<(Class, String, String), u64>,
+    counts: Counts,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Counts {
+    runs: u64,
+    /// Steps that a substrate answered, and those of them that the best one did.
+    answered: u64,
+    answered_by_best: u64,
+    held: u64,
+    queued: u64,
+    redacted: u64,
+    briefed: u64,
+    tool_calls: u64,
+    refusals: u64,
+}
+
+impl Placements {
+    /// Takes in one run.
+    pub fn add(&mut self, journal: &[Logged], cited: &CitedRules) {
+        let counts = &mut self.counts;
+        counts.runs += 1;
+        // Where the unreduced conversation would have gone, and whether the call in flight went to the best.
+        let (mut best_for_whole, mut in_flight) = (None, None);
+        for event in journal.iter().map(|logged| &logged.entry.event) {
+            let went_to_best = in_flight.take();
+            match event {
+                Event::Inference { policy, label, facts, placement } => {
+                    let rules = &cited[policy];
+                    let best = best_if_all_healthy(rules, label, facts);
+                    if facts.form == Form::Whole {
+                        best_for_whole.clone_from(&best);
+                    }
+                    if let Some(substrate) = placement.destination() {
+                        let jurisdiction =
+                            rules.substrates.get(substrate).map(|facts| facts.jurisdiction.clone());
+                        let key = (label.class(), substrate.to_owned(), jurisdiction.unwrap_or_default());
+                        *self.sent.entry(key).or_default() += 1;
+                    }
+                    match placement {
+                        Placement::Placed(to) => {
+                            in_flight = Some(best_for_whole.as_ref().or(best.as_ref()) == Some(to))
+                        }
+                        Placement::Redact => counts.redacted += 1,
+                        Placement::Brief(_) => counts.briefed += 1,
+                        Placement::Hold(_) | Placement::Queue(_) => {}
+                    }
+                }
+                Event::Result { failure: None, .. } => {
+                    counts.answered += u64::from(went_to_best.is_some());
+                    counts.answered_by_best += u64::from(went_to_best == Some(true));
+                }
+                // Counted here, because an invalid policy holds a run without any placement.
+                Event::Stopped(stop) if stop.phase == Phase::Held => counts.held += 1,
+                Event::Stopped(stop) if stop.phase == Phase::Queued => counts.queued += 1,
+                Event::Tool { permission: Permission::Allowed, .. } => counts.tool_calls += 1,
+                Event::Tool { .. } => counts.refusals += 1,
+                _ => {}
+            }
+        }
+    }
+
+    pub fn summary(&self) -> Summary<'_> {
+        let counts = &self.counts;
+        let share = |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64);
+        let rows = self.sent.iter().map(|((class, substrate, jurisdiction), steps)| Row {
+            class: *class,
+            substrate,
+            jurisdiction,
+            steps: *steps,
+        });
+        Summary {
+            counts,
+            placements: rows.collect(),
+            hold_rate: share(counts.held, counts.steps()),
+            placement_efficiency: share(counts.answered_by_best, counts.answered),
+        }
+    }
+}
+
+impl Counts {
+    fn steps(&self) -> u64 {
+        self.answered + self.held + self.queued
+    }
+}
+
+/// Nobody measured the latency of a substrate that was down, so it counts as the slowest.
+fn best_if_all_healthy(rules: &Rules, label: &Label, facts: &PlacementFacts) -> Option<String> {
+    let health = rules.substrates.keys().map(|name| match facts.health.get(name) {
+        Some(&up @ Health::Up(_)) => (name.clone(), up),
+        _ => (name.clone(), Health::Up(u32::MAX)),
+    });
+    match place(rules, label, &PlacementFacts { health: health.collect(), ..facts.clone() }) {
+        Placement::Placed(substrate) => Some(substrate),
+        _ => None,
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary<'a> {
+    #[serde(flatten)]
+    counts: &'a Counts,
+    placements: Vec<Row<'a>>,
+    hold_rate: Option<f64>,
+    placement_efficiency: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    class: Class,
+    substrate: &'a str,
+    jurisdiction: &'a str,
+    steps: u64,
+}
+
+impl fmt::Display for Summary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if !self.placements.is_empty() {
+            let mut rows =
+                vec![["CLASS", "SUBSTRATE", "JURISDICTION", "CALLS"].map(|heading| paint(BOLD, heading))];
+            rows.extend(self.placements.iter().map(|row| {
+                [words::class(row.class), line(row.substrate), line(row.jurisdiction), row.steps.to_string()]
+            }));
+            writeln!(f, "{}\n", output::columns(&rows))?;
+        }
+        let percent =
+            |share: Option<f64>| share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share));
+        let Counts {
+            runs,
+            answered,
+            answered_by_best,
+            held,
+            queued,
+            redacted,
+            briefed,
+            tool_calls,
+            refusals,
+        } = self.counts;
+        let steps = self.counts.steps();
+        let rows = [
+            ("Runs", runs.to_string(), String::new()),
+            ("Steps", steps.to_string(), format!("{answered} answered, {held} held, {queued} queued")),
+            ("Reduced", (redacted + briefed).to_string(), format!("{redacted} redacted, {briefed} briefed")),
+            ("Tool calls", (tool_calls + refusals).to_string(), format!("{refusals} refused")),
+            ("Hold rate", percent(self.hold_rate), format!("{held} of {steps}")),
+            (
+                "Placement efficiency",
+                percent(self.placement_efficiency),
+                format!("{answered_by_best} of {answered} on the best permitted substrate"),
+            ),
+        ];
+        let note = |note: String| if note.is_empty() { note } else { paint(DIM, note) };
+        f.write_str(&output::columns(&rows.map(|(name, figure, more)| [name.to_owned(), figure, note(more)])))
+    }
+}

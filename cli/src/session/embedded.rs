@@ -1,0 +1,162 @@
+//! A ledger, and when a run needs one a node, inside this process. Several processes may share the folder.
+
+use std::{
+    convert::Infallible,
+    fs::{self, DirBuilder, File, TryLockError},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use aedile_ledger::{
+    Config, Ledger, OperatorApi, PublicKey, RunId, SecretKey, UserApi,
+    anchor::FileAnchor,
+    api::{EVERY_POOL, Enrolment},
+};
+use aedile_node::{Node, Secrets, Site};
+use anyhow::{Context, bail};
+use prometheus::Registry;
+
+use crate::{exit::Usage, manifests, output};
+
+pub const DATABASE: &str = "ledger.db";
+const KEY: &str = "ledger.key";
+const CHECKPOINTS: &str = "checkpoints.json";
+const NODES: &str = "nodes";
+const LOOK_FOR_DEAD_NODES: Duration = Duration::from_secs(1);
+
+pub struct Embedded {
+    folder: PathBuf,
+    ledger: Ledger,
+    /// They come from this command's manifests, and go nowhere but to its node.
+    secrets: Secrets,
+}
+
+impl Embedded {
+    pub async fn open(folder: &Path) -> anyhow::Result<Self> {
+        if !folder.join(KEY).try_exists().with_context(|| unusable(folder))? {
+            let folder = folder.display();
+            bail!(Usage(format!("there is no ledger in {folder}; `aedile run` with -f MANIFESTS makes one")));
+        }
+        Self::open_or_create(folder).await
+    }
+
+    /// Makes the manifests in `files` the catalog, and the state folder if it is new.
+    pub async fn apply(folder: &Path, files: &[PathBuf]) -> anyhow::Result<Self> {
+        let manifests = manifests::load(files)?;
+        for warning in manifests.warnings() {
+            output::warn(output::text(&warning.to_string()));
+        }
+        let embedded = Self::open_or_create(folder).await?;
+        embedded.ledger.publish(manifests.catalog(&embedded.folder)?).await?;
+        // Nothing reads a Secret that is not text, so such a key counts as absent.
+        let secrets = manifests.secrets.into_iter().flat_map(|(name, data)| {
+            data.into_iter()
+                .filter_map(move |(key, value)| Some((name.clone(), key, String::from_utf8(value).ok()?)))
+        });
+        Ok(Self { secrets: Secrets::memory(secrets), ..embedded })
+    }
+
+    async fn open_or_create(folder: &Path) -> anyhow::Result<Self> {
+        let prepare = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(NODES))?;
+            io::Result::Ok((folder.canonicalize()?, SecretKey::load_or_create(&folder.join(KEY))?))
+        };
+        let (folder, key) = prepare().with_context(|| unusable(folder))?;
+        let config =
+            Config::new(folder.join(DATABASE), key, Arc::new(FileAnchor::new(folder.join(CHECKPOINTS))));
+        let ledger = Ledger::open(config, &Registry::new()).await?;
+        Ok(Self { folder, ledger, secrets: Secrets::memory([]) })
+    }
+
+    pub fn api(&self) -> Arc<dyn UserApi> {
+        Arc::new(self.ledger.clone())
+    }
+
+    pub async fn close(self) -> anyhow::Result<()> {
+        Ok(self.ledger.close().await?)
+    }
+
+    /// Runs a node that works on `run` and nothing else, until `until` is ready.
+    pub async fn drive<T>(&self, run: RunId, until: impl Future<Output = T>) -> anyhow::Result<T> {
+        let key = SecretKey::generate();
+        // Taken before enrolling, so that every enrolled node that lives holds its lock.
+        let _lock = self.lock(key.public())?.context("a new node's lock is already held")?;
+        let enrolment = Enrolment {
+            node: format!("embedded-{}", std::process::id()),
+            key: key.public(),
+            pool: EVERY_POOL.to_owned(),
+            identity: local_user(),
+            address: None,
+        };
+        self.ledger.enrol(enrolment).await?;
+        let node = Node::start(aedile_node::Options {
+            ledger: self.ledger.node(key.public()),
+            key,
+            secrets: self.secrets.clone(),
+            site: Site::Embedded { state: self.folder.clone() },
+            only: Some(run),
+            registry: Registry::new(),
+        })
+        .await?;
+        let ended = tokio::select! {
+            value = until => Ok(value),
+            Err(error) = self.release_dead_nodes() => Err(error),
+            error = self.ledger.failed() => Err(error.into()),
+            error = node.failed() => Err(error.into()),
+        };
+        node.shutdown().await;
+        ended
+    }
+
+    /// Frees the runs of nodes whose process has died, without waiting for their leases to run out.
+    async fn release_dead_nodes(&self) -> anyhow::Result<Infallible> {
+        loop {
+            for node in UserApi::fleet(&self.ledger).await?.nodes {
+                if let Some(_lock) = self.lock(node.enrolment.key)? {
+                    self.ledger.node(node.enrolment.key).leave().await?;
+                }
+            }
+            tokio::time::sleep(LOOK_FOR_DEAD_NODES).await;
+        }
+    }
+
+    fn lock(&self, node: PublicKey) -> anyhow::Result<Option<NodeLock>> {
+        NodeLock::take(self.folder.join(NODES).join(format!("{node}.lock")))
+            .with_context(|| unusable(&self.folder))
+    }
+}
+
+/// The kernel lets go of it when its process dies, however that happens.
+struct NodeLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl NodeLock {
+    fn take(path: PathBuf) -> io::Result<Option<Self>> {
+        let file = File::create(&path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { path, _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+impl Drop for NodeLock {
+    fn drop(&mut self) {
+        // An empty file that stays behind does no harm.
+        let _: io::Result<()> = fs::remove_file(&self.path);
+    }
+}
+
+pub fn local_user() -> String {
+    format!("local:uid-{}", rustix::process::getuid().as_raw())
+}
+
+fn unusable(folder: &Path) -> String {
+    format!("cannot use the state folder {}", folder.display())
+}
