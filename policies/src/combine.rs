@@ -51,6 +51,7 @@ pub fn combine(
             wall_clock_ms: (budgets().filter_map(|budget| budget.wall_clock))
                 .map(|span| u64::try_from(span.0.as_millis()).unwrap_or(u64::MAX))
                 .min(),
+            concurrent_runs: None,
         },
         status_max_class: specs()
             .filter_map(|spec| spec.status_max_class)

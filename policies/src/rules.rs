@@ -24,6 +24,9 @@ pub struct Rules {
     pub analyzers: BTreeMap<String, Class>,
     pub limits: Limits,
     pub status_max_class: Class,
+    /// How long after a run's end its payloads are erased.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +72,7 @@ pub struct FolderRule {
     pub writable: bool,
 }
 
-/// Caps on each run's budget.
+/// Caps on each run's budget, and on the runs of a namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
@@ -79,6 +82,8 @@ pub struct Limits {
     pub tool_calls: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wall_clock_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concurrent_runs: Option<u32>,
 }
 
 impl Default for Rules {
@@ -94,6 +99,7 @@ impl Default for Rules {
             analyzers: BTreeMap::new(),
             limits: Limits::default(),
             status_max_class: Class::Internal,
+            retention_ms: None,
         }
     }
 }

@@ -13,7 +13,10 @@ fn what_one_policy_omits_is_left_to_the_others() {
         "classification: {default: public}, limits: {budget: {steps: 20}}, tools: {allow: ['file_*']}",
     ]);
     assert_eq!((rules.default_class, rules.status_max_class), (Public, Confidential));
-    assert_eq!(rules.limits, Limits { steps: Some(20), tool_calls: None, wall_clock_ms: Some(3_600_000) });
+    assert_eq!(
+        rules.limits,
+        Limits { steps: Some(20), tool_calls: None, wall_clock_ms: Some(3_600_000), ..Limits::default() }
+    );
     assert!(rules.tools.allows("file_read"));
 }
 
