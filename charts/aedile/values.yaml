@@ -13,11 +13,13 @@ requiredPolicies: []
 # Public keys, each `ed25519:BASE64`. With any, every Policy must be signed by one of them.
 trustedPolicyKeys: []
 
-# For node-agents' calls to remote substrates, and for downloads of weights.
+# For HTTPS calls to remote substrates, and for downloads of weights. Plain HTTP never goes
+# through a proxy, which could read it.
 proxy:
-  httpProxy: ""
   httpsProxy: ""
   noProxy: ""
+# A mirror of the Hugging Face hub, for a Substrate's `model.repo`.
+huggingFaceEndpoint: ""
 
 # error, warn, info or debug. No level logs a run's material.
 logLevel: info

@@ -48,6 +48,12 @@ pub struct Volume {
     pub host_path: Option<HostPath>,
 }
 
+impl From<ClaimRef> for Volume {
+    fn from(claim: ClaimRef) -> Self {
+        Self { persistent_volume_claim: Some(claim), ..Self::default() }
+    }
+}
+
 impl Volume {
     pub(crate) fn check(&self, at: &mut Checker) {
         at.exactly_one(&[

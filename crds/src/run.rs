@@ -14,10 +14,6 @@ pub const MAX_RUN_MESSAGE: usize = 262_144;
 #[kube(group = "aedile.dev", version = "v1alpha1", kind = "Run", namespaced, status = "RunStatus")]
 #[kube(doc = "One execution of an Agent. Deleting it before it has finished cancels it.")]
 #[kube(derive = "PartialEq", category = "aedile", shortname = "aerun")]
-#[kube(printcolumn(name = "Agent", type_ = "string", json_path = ".spec.agent"))]
-#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(name = "Class", type_ = "string", json_path = ".status.class"))]
-#[kube(printcolumn(name = "Steps", type_ = "integer", json_path = ".status.steps"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self == oldSelf",
@@ -71,6 +67,12 @@ pub struct RunStatus {
     /// The answer, if the run's class is at most the policy's statusMaxClass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+}
+
+impl AsRef<Status> for RunStatus {
+    fn as_ref(&self) -> &Status {
+        &self.common
+    }
 }
 
 /// Where a run stands.

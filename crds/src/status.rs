@@ -33,3 +33,21 @@ pub struct Condition {
     /// When the status last changed.
     pub last_transition_time: Time,
 }
+
+impl Status {
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+}
+
+impl AsRef<Self> for Status {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}

@@ -11,8 +11,6 @@ use crate::{Class, Invalid, LlamaServer, SecretKeyRef, Status, validation::Check
 #[kube(group = "aedile.dev", version = "v1alpha1", kind = "Substrate", status = "Status")]
 #[kube(doc = "A place where inference can run, and the highest class of material it may receive.")]
 #[kube(derive = "PartialEq", category = "aedile", shortname = "aesub")]
-#[kube(printcolumn(name = "Jurisdiction", type_ = "string", json_path = ".spec.jurisdiction"))]
-#[kube(printcolumn(name = "Max Class", type_ = "string", json_path = ".spec.maxClass"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "[has(self.llamaServer), has(self.openai), has(self.anthropic)].exists_one(set, set)",

@@ -56,6 +56,7 @@ tolerations: {{- toYaml . | nindent 2 }}
 image: {{ include "aedile.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 env:
+  - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
   - {name: AEDILE_LOG, value: "warn,aedile={{ $root.Values.logLevel }}"}
 resources: {{- toYaml $values.resources | nindent 2 }}
 securityContext:
@@ -80,7 +81,7 @@ readinessProbe:
 {{/* The operator's configuration file. */}}
 {{- define "aedile.operatorConfig" -}}
 {{- $env := dict "AEDILE_LOG" (print "warn,aedile=" .Values.logLevel) }}
-{{- range $name, $value := dict "HTTP_PROXY" .Values.proxy.httpProxy "HTTPS_PROXY" .Values.proxy.httpsProxy "NO_PROXY" .Values.proxy.noProxy }}
+{{- range $name, $value := dict "HF_ENDPOINT" .Values.huggingFaceEndpoint "HTTPS_PROXY" .Values.proxy.httpsProxy "NO_PROXY" .Values.proxy.noProxy }}
 {{- if $value }}{{ $_ := set $env $name $value }}{{ end }}
 {{- end -}}
 namespace: {{ .Release.Namespace | quote }}

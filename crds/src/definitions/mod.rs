@@ -11,7 +11,14 @@ use crate::{Agent, Policy, Run, Substrate};
 
 /// The CustomResourceDefinition of each kind.
 pub fn custom_resources() -> [Value; 4] {
-    [definition::<Substrate>(), policy(), definition::<Agent>(), definition::<Run>()]
+    let substrate = [text("Jurisdiction", ".spec.jurisdiction"), text("Max Class", ".spec.maxClass")];
+    let run = [
+        text("Agent", ".spec.agent"),
+        text("Phase", ".status.phase"),
+        text("Class", ".status.class"),
+        json!({"name": "Steps", "type": "integer", "jsonPath": ".status.steps"}),
+    ];
+    [definition::<Substrate>(&substrate), policy(), definition::<Agent>(&[]), definition::<Run>(&run)]
 }
 
 /// A client that does not ask for strict validation has unknown keys pruned in silence, and a
@@ -22,20 +29,18 @@ fn policy() -> Value {
             schema["x-kubernetes-preserve-unknown-fields"] = true.into();
         }
     };
-    let mut crd = definition::<Policy>();
+    let mut crd = definition::<Policy>(&[]);
     let root = root_schema(&mut crd);
     keep_unknown(root);
     visit(&mut root["properties"]["spec"], keep_unknown);
     crd
 }
 
-fn definition<K: CustomResourceExt>() -> Value {
+fn definition<K: CustomResourceExt>(own_columns: &[Value]) -> Value {
     let mut crd = json!(K::crd());
     // Uninstalling the chart would otherwise delete every object of the kind.
     crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
-    if let Some(columns) = crd["spec"]["versions"][0]["additionalPrinterColumns"].as_array_mut() {
-        columns.extend(common_columns());
-    }
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = [own_columns, &common_columns()].concat().into();
     let root = root_schema(&mut crd);
     // Flux and kubectl count an object without a status as ready.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
@@ -46,11 +51,15 @@ fn definition<K: CustomResourceExt>() -> Value {
 fn common_columns() -> [Value; 4] {
     let ready = |field| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
     [
-        json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}),
-        json!({"name": "Reason", "type": "string", "jsonPath": ready("reason")}),
+        text("Ready", &ready("status")),
+        text("Reason", &ready("reason")),
         json!({"name": "Message", "type": "string", "jsonPath": ready("message"), "priority": 1}),
         json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
     ]
+}
+
+fn text(name: &str, path: &str) -> Value {
+    json!({"name": name, "type": "string", "jsonPath": path})
 }
 
 fn root_schema(crd: &mut Value) -> &mut Value {

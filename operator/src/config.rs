@@ -1,0 +1,51 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use aedile_policies::signature::TrustedKey;
+use k8s_openapi::api::core::v1::{ResourceRequirements, Toleration};
+use serde::Deserialize;
+
+/// What the chart tells the operator. Its `values.yaml` describes the fields.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Config {
+    pub(crate) namespace: String,
+    /// The claim that holds every organisation's payloads, and that no pool may mount.
+    pub(crate) ledger_claim: String,
+    pub(crate) required_policies: BTreeSet<String>,
+    pub(crate) trusted_policy_keys: Vec<TrustedKey>,
+    pub(crate) image_pull_policy: String,
+    pub(crate) image_pull_secrets: Vec<String>,
+    pub(crate) node_agent: NodeAgent,
+    pub(crate) llama_server: LlamaServer,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub(crate) struct NodeAgent {
+    pub image: String,
+    pub env: BTreeMap<String, String>,
+    pub resources: ResourceRequirements,
+    pub node_selector: BTreeMap<String, String>,
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LlamaServer {
+    pub image: String,
+    pub gpu: Gpu,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Gpu {
+    pub image: String,
+    pub resource_name: String,
+    pub runtime_class_name: String,
+}
+
+impl Config {
+    pub(crate) fn ledger_url(&self) -> String {
+        format!("https://aedile-ledger.{}.svc:8443", self.namespace)
+    }
+}

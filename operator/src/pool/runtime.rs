@@ -1,0 +1,48 @@
+//! The pod of a pool that claims runs. It gets its policies' folders and secrets, and no others.
+
+use std::collections::BTreeMap;
+
+use aedile_policies::catalog::Pool;
+use serde_json::{Value, json};
+
+use super::pod::{Pod, add_mount};
+use crate::{Config, cluster::Inventory};
+
+pub fn pod(pool: &Pool, inventory: &Inventory, config: &Config) -> Pod {
+    let runtime = &pool.runtime;
+    let mut pod = Pod::new(config, &[], &runtime.node_selector, &runtime.tolerations);
+    pod.supplemental_groups.clone_from(&runtime.supplemental_groups);
+    if let Some(image) = &runtime.image {
+        pod.node_agent["image"] = image.as_str().into();
+    }
+    if let Some(resources) = &runtime.resources {
+        pod.node_agent["resources"] = json!(resources);
+    }
+    for (name, folder) in &pool.mounts {
+        let mut mount = pod.storage_mount(&folder.volume, &format!("/folders/{name}"), folder.writable);
+        if let Some(sub_path) = &folder.sub_path {
+            mount["subPath"] = sub_path.as_str().into();
+        }
+        add_mount(&mut pod.node_agent, mount);
+    }
+    pod.volumes.push(json!({"name": "secrets", "projected": {"sources": secrets(pool, inventory)}}));
+    add_mount(
+        &mut pod.node_agent,
+        json!({"name": "secrets", "mountPath": "/var/run/aedile/secrets", "readOnly": true}),
+    );
+    pod
+}
+
+/// Only keys that exist. One that appears later then starts a rollout, which Runs wait for; the
+/// kubelet would take a minute or more to add it, and tell nobody when it had.
+fn secrets(pool: &Pool, inventory: &Inventory) -> Value {
+    let mut items = BTreeMap::<&str, Vec<Value>>::new();
+    for secret in pool.secrets.iter().filter(|secret| inventory.missing_secret(secret).is_none()) {
+        let path = format!("{}/{}", secret.name, secret.key);
+        items.entry(&secret.name).or_default().push(json!({"key": secret.key, "path": path}));
+    }
+    items
+        .into_iter()
+        .map(|(name, items)| json!({"secret": {"name": name, "items": items, "optional": true}}))
+        .collect()
+}

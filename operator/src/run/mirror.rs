@@ -1,0 +1,94 @@
+//! A Run's status. Only the answer is material, and the ledger gives that only if policy allows.
+
+use aedile_crds::{Phase, Run, RunStatus};
+use aedile_ledger::{Error, api::RunView};
+use k8s_openapi::jiff::Timestamp;
+
+use super::ledger_unavailable;
+use crate::{
+    cluster::Observed,
+    status::{Outcome, State, reason},
+};
+
+/// A longer answer stays in the ledger: every watcher of Runs would carry it.
+const LONGEST_ANSWER: usize = 32 * 1024;
+
+pub struct Report {
+    pub outcome: Outcome,
+    /// All but the conditions.
+    fields: RunStatus,
+}
+
+impl Report {
+    pub fn of(view: &RunView) -> Self {
+        let answer = view.answer.clone().filter(|answer| answer.len() <= LONGEST_ANSWER);
+        let fields = RunStatus {
+            phase: Some(view.phase),
+            run: Some(view.run.to_string()),
+            class: Some(view.class),
+            steps: Some(view.steps),
+            tool_calls: Some(view.tool_calls),
+            refusals: Some(view.refusals),
+            answer,
+            ..RunStatus::default()
+        };
+        Self { outcome: outcome(view, fields.answer.is_some()), fields }
+    }
+
+    pub fn pending(outcome: Outcome) -> Self {
+        Self { outcome, fields: RunStatus { phase: Some(Phase::Pending), ..RunStatus::default() } }
+    }
+
+    /// The spec is at fault, and it cannot be edited.
+    pub fn refused(fault: String) -> Self {
+        let fields = RunStatus { phase: Some(Phase::Failed), ..RunStatus::default() };
+        Self { outcome: Outcome::new(State::Stalled, reason::INVALID, fault), fields }
+    }
+
+    pub fn not_submitted(error: &Error) -> Self {
+        match error {
+            Error::Invalid(_) | Error::TooLarge { .. } => Self::refused(error.to_string()),
+            Error::Unavailable(_) => Self::pending(ledger_unavailable()),
+            // Without the count, which would change the status at each attempt.
+            Error::Backlog { .. } => Self::pending(Outcome::new(
+                State::Progressing,
+                "Backlog",
+                "too many runs are waiting for a node",
+            )),
+            _ => Self::pending(Outcome::new(State::Blocked, "NotSubmitted", error.to_string())),
+        }
+    }
+
+    pub fn lost(last: &RunStatus) -> Self {
+        let message = "the ledger has no such run; its database was replaced or restored";
+        Self { outcome: Outcome::new(State::Stalled, "UnknownToLedger", message), fields: last.clone() }
+    }
+
+    pub fn status(&self, run: &Observed<Run>, now: Timestamp) -> RunStatus {
+        RunStatus { common: self.outcome.status(run, now), ..self.fields.clone() }
+    }
+}
+
+fn outcome(view: &RunView, has_answer: bool) -> Outcome {
+    let run = view.run;
+    let (state, advice) = match view.phase {
+        Phase::Pending => (State::Progressing, "it waits for a node-agent".to_owned()),
+        Phase::Running => (State::Progressing, format!("`aedile logs {run}` shows its steps")),
+        Phase::Queued => (State::Blocked, "it continues when a permitted substrate is back".to_owned()),
+        Phase::Waiting => (State::Blocked, format!("`aedile answer {run}` continues it")),
+        Phase::Held => (State::Stalled, format!("`aedile resume {run}` continues it")),
+        Phase::Failed => (State::Stalled, format!("`aedile logs {run}` says more")),
+        Phase::Cancelled => (State::Stalled, "it was cancelled".to_owned()),
+        Phase::Succeeded if has_answer => (State::Ready, "the answer is in status.answer".to_owned()),
+        Phase::Succeeded => (
+            State::Ready,
+            format!(
+                "the answer is above statusMaxClass or too long for a status; `aedile logs {run}` has it"
+            ),
+        ),
+    };
+    match view.reason {
+        Some(reason) => Outcome::new(state, reason.to_string(), format!("{}; {advice}", reason.message())),
+        None => Outcome::new(state, view.phase.name(), advice),
+    }
+}
