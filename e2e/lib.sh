@@ -12,6 +12,8 @@ PYTHON=$CACHE/python
 LLAMA=$CACHE/llama
 DEMO_MODEL=$CACHE/model/smollm2-135m-q8_0.gguf
 HELM_PACKAGE=kubernetes-helm=4.2
+# On a few busy cores, a second thread slows the tiny model down several times over.
+export LLAMA_ARG_THREADS=${LLAMA_ARG_THREADS:-1}
 
 die() {
   echo "${0##*/}: $*" >&2

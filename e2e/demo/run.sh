@@ -41,6 +41,7 @@ step "Build aedile" cargo build --locked --bin aedile --manifest-path "$ROOT/Car
 if [[ $model ]]; then
   step "Install llama-server" "$ROOT/e2e/model/install.sh" server
   [[ $model == /* ]] || model=$PWD/$model
+  LLAMA_ARG_THREADS=-1 # as many as there are cores
 else
   step "Install llama-server and SmolLM2-135M-Instruct" "$ROOT/e2e/model/install.sh"
 fi

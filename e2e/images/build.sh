@@ -36,7 +36,8 @@ build_llama_server() {
   cp /lib64/ld-linux-x86-64.so.2 "$context/lib64"
   for library in "${mkl[@]}"; do cp "$LLAMA/lib/libmkl_$library.so.3" "$context/lib"; done
   ldd "$LLAMA/bin/llama-server" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | xargs -d '\n' cp -t "$context/lib"
-  build --file "$ROOT/e2e/images/llama-server.Containerfile" --tag localhost/llama-server "$context"
+  build --file "$ROOT/e2e/images/llama-server.Containerfile" --build-arg "THREADS=$LLAMA_ARG_THREADS" \
+    --tag localhost/llama-server "$context"
 }
 
 (($# == 3)) || die "usage: build.sh aedile|llama-server NAME ARCHIVE"

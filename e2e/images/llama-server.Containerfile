@@ -2,6 +2,6 @@
 # Intel's MKL, whose licence is not aedile's: do not publish it.
 FROM scratch
 COPY . /
-# Nodes share a few busy cores, where a second thread only spins.
-ENV LD_LIBRARY_PATH=/lib LLAMA_ARG_THREADS=1
+ARG THREADS
+ENV LD_LIBRARY_PATH=/lib LLAMA_ARG_THREADS=$THREADS
 ENTRYPOINT ["/app/llama-server"]

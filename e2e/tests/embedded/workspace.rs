@@ -23,7 +23,7 @@ impl Workspace {
     pub fn aedile(&self, words: &str) -> Call {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([llama_server_folder()].into_iter().chain(env::split_paths(&inherited)));
-        let call = Call::new(binary()).env("PATH", path.expect("a valid PATH"));
+        let call = Call::new(binary()).env("PATH", path.expect("a valid PATH")).env("LLAMA_ARG_THREADS", "1");
         call.arg("--state").arg(self.path("state")).words("--namespace legal").words(words)
     }
 
