@@ -54,6 +54,9 @@ pub struct Run {
 impl Run {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         let message = if self.message == "-" { read_message()? } else { self.message };
+        if message.trim().is_empty() {
+            bail!(Usage("the message is empty".into()));
+        }
         let key = self.idempotency_key.unwrap_or_else(|| RunId::generate().to_string());
         Session::applying(options, async |session| {
             let submission = Submission {
@@ -98,7 +101,12 @@ pub struct Resume {
 impl Resume {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         Session::applying(options, async |session| {
-            let resumed = session.api.resume(session.find_run(&self.run).await?, &session.caller()).await?;
+            let run = session.find_run(&self.run).await?;
+            let resumed = match session.api.resume(run, &session.caller()).await {
+                // It has got further than the caller knew, and how it ended is what they are after.
+                Err(Error::WrongPhase { .. }) => session.api.run(run, false).await?,
+                resumed => resumed?,
+            };
             self.following.until_it_stops(session, options, resumed).await
         })
         .await

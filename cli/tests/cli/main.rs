@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "fixtures are test code too")]
 
+mod answer;
 mod audit;
 mod desk;
 mod explain;

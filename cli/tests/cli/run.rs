@@ -62,6 +62,7 @@ async fn a_dash_reads_the_message_from_stdin() {
     send("Qual è\nil canone?".as_bytes()).await.exited(0);
     assert_eq!(desk.outside.calls()[0].user_text(), "Qual è\nil canone?");
     assert_says(&send(b"\xff").await.exited(1).stderr, &["not UTF-8"]);
+    assert_says(&send(b"\n").await.exited(1).stderr, &["the message is empty"]);
 }
 
 #[tokio::test]

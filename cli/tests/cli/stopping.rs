@@ -49,8 +49,9 @@ async fn a_timeout_leaves_a_queued_run_to_be_resumed() {
 async fn ctrl_c_cancels_the_run() {
     let desk = Desk::new().await;
     assert_eq!(signal(stuck(&desk).await, Signal::INT).await.json(5)["phase"], "Cancelled");
-    let again = desk.aedile(&format!("resume {}", desk.latest_run().await)).await.exited(1);
+    let again = desk.aedile(&format!("resume {}", desk.latest_run().await)).await.exited(5);
     assert_says(&again.stderr, &["Cancelled"]);
+    assert_eq!(desk.outside.calls().len(), 1);
 }
 
 #[tokio::test]
@@ -82,12 +83,4 @@ async fn a_killed_commands_run_is_taken_over_and_only_by_a_command_that_drives()
     assert_eq!(desk.aedile(&format!("resume {run}")).await.exited(0).stdout, "ok\n");
     assert_eq!(std::fs::read_dir(desk.path("state/nodes")).unwrap().count(), 0);
     desk.aedile("verify").await.exited(0);
-}
-
-#[tokio::test]
-async fn only_a_waiting_run_takes_an_answer() {
-    let desk = Desk::new().await;
-    desk.run("Hello").await.exited(0);
-    let refused = desk.aedile(&format!("answer {} done", desk.latest_run().await)).await.exited(1);
-    assert_says(&refused.stderr, &["the run is Succeeded"]);
 }
