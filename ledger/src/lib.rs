@@ -20,6 +20,8 @@ mod hex_bytes;
 mod history;
 mod keys;
 mod merkle;
+#[cfg(test)]
+mod model_check;
 mod run;
 mod service;
 mod store;

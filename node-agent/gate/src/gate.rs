@@ -3,26 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use aedile_crds::{AgentSpec, Class, Phase};
-use aedile_engine::{Budget, Exhausted, ModelRequest, Next, Spent, ToolCall, ToolSpec};
-use aedile_ledger::{
-    Event, Payload, Reason, Receipt, Record,
-    api::{Cause, Claim},
-    entry::Stop,
-};
+use aedile_engine::{Budget, Spent, ToolSpec};
+use aedile_ledger::{Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
 use aedile_policies::{Label, Rules};
 use serde::Serialize;
 
 use crate::{
-    Clearance, Expired, LeaseClock, Perimeter, Recorder,
+    Clearance, Ending, Halt, LeaseClock, Perimeter, Recorder, Step,
     journal::Journal,
     material::described,
     payload::Note,
-    recorder::NotRecorded,
-    state::{Kind, State, Unreadable},
+    state::{State, Unreadable},
 };
-
-/// What a run may spend if neither its agent nor a policy says.
-const DEFAULT_BUDGET: Budget = Budget { steps: 30, tool_calls: 60, wall_clock: Duration::from_secs(600) };
 
 /// A result above this size is committed by itself, so that no batch outgrows its limit.
 const DEFERRED_BYTES: usize = 1 << 20;
@@ -33,98 +25,6 @@ pub struct Gate {
     lease: LeaseClock,
     /// The policy that the material was last scanned under, and the label of the tools it allows.
     scanned: Option<(Arc<Perimeter>, Label)>,
-}
-
-#[derive(Debug)]
-pub enum Step {
-    Infer,
-    Call(ToolCall),
-    Answer,
-}
-
-/// Why a run cannot take its next step.
-#[derive(Debug)]
-pub enum Halt {
-    /// The policy changed while the step was being decided. Fetch it and decide again.
-    Superseded,
-    /// The run was cancelled, or is another node's now.
-    Lost,
-    /// The run must [`stop`](Gate::stop).
-    End(Ending),
-    /// The ledger will not take the run's entries. The text holds no material.
-    Unrecorded(String),
-}
-
-#[derive(Debug)]
-pub struct Ending {
-    pub phase: Phase,
-    pub reason: Reason,
-    pub awaits: Vec<String>,
-    /// Shown to the run's caller alone. If absent, the last failure is.
-    pub detail: Option<String>,
-}
-
-impl Halt {
-    pub fn held(reason: Reason) -> Self {
-        Self::End(Ending::held(reason))
-    }
-
-    pub fn failed(reason: Reason) -> Self {
-        Self::End(Ending::new(Phase::Failed, reason))
-    }
-}
-
-impl Ending {
-    pub fn new(phase: Phase, reason: Reason) -> Self {
-        Self { phase, reason, awaits: Vec::new(), detail: None }
-    }
-
-    pub fn held(reason: Reason) -> Self {
-        Self::new(Phase::Held, reason)
-    }
-
-    #[must_use]
-    pub fn because(self, detail: impl ToString) -> Self {
-        Self { detail: Some(detail.to_string()), ..self }
-    }
-}
-
-impl From<Expired> for Halt {
-    fn from(_: Expired) -> Self {
-        Self::Lost
-    }
-}
-
-impl From<NotRecorded> for Halt {
-    fn from(error: NotRecorded) -> Self {
-        match error {
-            NotRecorded::Refused(Cause::SupersededPolicy) => Self::Superseded,
-            NotRecorded::Refused(Cause::LeaseLost | Cause::WrongPool) => Self::Lost,
-            other => Self::Unrecorded(other.to_string()),
-        }
-    }
-}
-
-impl From<aedile_ledger::Error> for Halt {
-    fn from(error: aedile_ledger::Error) -> Self {
-        NotRecorded::Ledger(error).into()
-    }
-}
-
-impl From<Unreadable> for Halt {
-    fn from(_: Unreadable) -> Self {
-        Self::held(Reason::JournalUnreadable)
-    }
-}
-
-impl From<Exhausted> for Halt {
-    fn from(exhausted: Exhausted) -> Self {
-        Self::failed(match exhausted {
-            Exhausted::Steps => Reason::BudgetSteps,
-            Exhausted::ToolCalls => Reason::BudgetToolCalls,
-            Exhausted::WallClock => Reason::BudgetWallClock,
-        })
-    }
 }
 
 impl Gate {
@@ -153,15 +53,7 @@ impl Gate {
 
     /// What the run wants to do next.
     pub fn next(&self) -> Result<Step, Halt> {
-        // Anything else that was cut short is simply done again.
-        if self.state.open.as_ref().is_some_and(|open| open.kind == Kind::Tool { writes: true }) {
-            return Err(Halt::End(Ending::new(Phase::Waiting, Reason::UnknownOutcome)));
-        }
-        Ok(match self.state.conversation.next() {
-            Next::Infer(_) => Step::Infer,
-            Next::Call(call) => Step::Call(call.clone()),
-            Next::Answer(_) => Step::Answer,
-        })
+        self.state.next()
     }
 
     /// Ends the run with its answer, and decides whether that may go into a Run's status.
@@ -221,31 +113,11 @@ impl Gate {
         self.state.material.label(tools)
     }
 
-    /// The whole conversation, with the tools that the policy allows.
-    pub(crate) fn request(&self, rules: &Rules) -> ModelRequest {
-        let mut request = self.state.conversation.transcript().clone();
-        request.tools.retain(|tool| rules.tools.allows(&tool.name));
-        request
-    }
-
     /// The agent's budget within the policy's limits, and what has gone of it.
-    pub(crate) fn budget(&self, Rules { limits, .. }: &Rules) -> (Budget, Spent) {
-        fn capped<T: Ord>(asked: Option<T>, default: T, limit: Option<T>) -> T {
-            limit.into_iter().fold(asked.unwrap_or(default), T::min)
-        }
-        let asked = &self.state.agent.budget;
-        let budget = Budget {
-            steps: capped(asked.steps, DEFAULT_BUDGET.steps, limits.steps),
-            tool_calls: capped(asked.tool_calls, DEFAULT_BUDGET.tool_calls, limits.tool_calls),
-            wall_clock: capped(
-                asked.wall_clock.map(|span| span.0),
-                DEFAULT_BUDGET.wall_clock,
-                limits.wall_clock_ms.map(Duration::from_millis),
-            ),
-        };
+    pub(crate) fn budget(&self, rules: &Rules) -> (Budget, Spent) {
         let wall_clock =
             (self.state.spent.wall_clock + self.running()).saturating_sub(self.journal.stalled());
-        (budget, Spent { wall_clock, ..self.state.spent })
+        (self.state.budget(rules), Spent { wall_clock, ..self.state.spent })
     }
 
     /// Records a decision, and returns once it is on disk.

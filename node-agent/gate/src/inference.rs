@@ -79,7 +79,7 @@ impl Gate {
         let whole = Offer {
             form: Form::Whole,
             label: self.classify(perimeter),
-            request: self.request(rules),
+            request: self.state.request(rules),
             payload: None,
         };
         let mut offer = match &self.state.brief {
@@ -185,7 +185,7 @@ impl Gate {
     }
 }
 
-fn tokens(request: &ModelRequest) -> u64 {
+pub(crate) fn tokens(request: &ModelRequest) -> u64 {
     let tools = request.tools.iter().map(|tool| tool.name.len() + tool.description.len());
     let messages = request.messages.iter().flat_map(texts).map(|text| text.len());
     let bytes = request.system.len() + tools.chain(messages).sum::<usize>();

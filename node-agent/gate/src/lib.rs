@@ -9,19 +9,27 @@ mod analysis;
 mod brief;
 mod clearance;
 mod gate;
+mod halt;
 mod inference;
 mod journal;
 mod material;
+#[cfg(test)]
+mod model_check;
+mod next;
 mod payload;
 mod perimeter;
 mod recorder;
+mod replay;
 mod state;
 mod tool;
 
 pub use analysis::{AnalyzerCall, Entity};
 pub use clearance::{Clearance, Expired, LeaseClock};
-pub use gate::{Ending, Gate, Halt, Step};
+pub use gate::Gate;
+pub use halt::{Ending, Halt};
 pub use inference::{ModelCall, Placed};
+pub use next::Step;
 pub use perimeter::Perimeter;
 pub use recorder::Recorder;
+pub use replay::{Replay, replay};
 pub use tool::{ToolOutcome, ToolPlan};

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use aedile_crds::{AgentSpec, Class};
+use aedile_crds::AgentSpec;
 use aedile_engine::{Completion, Conversation, Message, ModelRequest, Spent, ToolResult, ToolSpec};
 use aedile_ledger::{
     Digest, Entry, Event, Payload, Record,
@@ -59,17 +59,21 @@ impl State {
     /// `tools` are all that exist; the agent gets those that it names.
     pub fn fold(journal: &[Record], tools: &[ToolSpec]) -> Result<Self, Unreadable> {
         let (first, rest) = journal.split_first().ok_or(Unreadable)?;
-        let Ok(Entry { event: Event::Submitted { class, .. }, .. }) = first.entry() else {
-            return Err(Unreadable);
-        };
-        let mut state = Self::new(parse(first.payload())?, class, tools);
+        let mut state = Self::submitted(&first.entry().map_err(|_| Unreadable)?, first.payload(), tools)?;
         for record in rest {
             state.apply(&record.entry().map_err(|_| Unreadable)?, record.payload())?;
         }
         Ok(state)
     }
 
-    fn new(Submitted { text, agent }: Submitted, class: Option<Class>, tools: &[ToolSpec]) -> Self {
+    /// The state after a run's first entry.
+    pub fn submitted(
+        entry: &Entry,
+        payload: Option<&Payload>,
+        tools: &[ToolSpec],
+    ) -> Result<Self, Unreadable> {
+        let Event::Submitted { class, .. } = entry.event else { return Err(Unreadable) };
+        let Submitted { text, agent } = parse(payload)?;
         let asked = class.map_or_else(Label::default, |class| Label::from_source("run", class));
         let typed = |text: &String| Piece::new(Message::User(text.clone()), Origin::Typed, asked.clone());
         let material =
@@ -81,7 +85,7 @@ impl State {
             temperature: agent.model.temperature,
             max_tokens: agent.model.max_tokens,
         });
-        Self {
+        Ok(Self {
             agent,
             conversation,
             material,
@@ -92,7 +96,7 @@ impl State {
             last_reply: None,
             last_failure: None,
             last_written: None,
-        }
+        })
     }
 
     pub fn apply(&mut self, entry: &Entry, payload: Option<&Payload>) -> Result<(), Unreadable> {

@@ -74,16 +74,14 @@ impl Gate {
 
     fn tool_facts(&self, perimeter: &Perimeter, call: &ToolCall, plan: Option<&impl ToolPlan>) -> ToolFacts {
         let agent = &self.state.agent;
-        if !self.state.conversation.transcript().tools.iter().any(|tool| tool.name == call.name) {
-            return ToolFacts::default();
-        }
+        let Some(tool) = self.state.granted(call) else { return ToolFacts::default() };
         let write = |folder: &str| Write {
             folder: folder.to_owned(),
             granted: agent.folders.iter().any(|grant| grant.name == folder && grant.write),
             consented: agent.consents.contains(&Consent::Write),
         };
         ToolFacts {
-            tool: Some(call.name.clone()),
+            tool: Some(tool),
             malformed: plan.is_none(),
             denied_by: plan
                 .and_then(|plan| perimeter.deny.denying(&call.name, plan.paths()))

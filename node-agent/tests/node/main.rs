@@ -7,5 +7,6 @@ mod durability;
 mod link;
 mod placement;
 mod reduction;
+mod replay;
 mod tools;
 mod world;
