@@ -21,7 +21,7 @@ mod words;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tracing_subscriber::EnvFilter;
 
 use crate::{exit::Exit, options::Options};
@@ -98,7 +98,7 @@ impl Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => {
             // Help that cannot be printed has no reader.
@@ -113,6 +113,13 @@ async fn main() -> ExitCode {
         Exit::of_error(&error)
     });
     exit.into()
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let matches = options::accept_files(Cli::command()).try_get_matches()?;
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    cli.options.files = options::files_given(&matches);
+    Ok(cli)
 }
 
 fn start_logging(in_a_pod: bool) {

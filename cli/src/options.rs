@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
 const SYSTEM_NAMESPACE: &str = "aedile-system";
+const FILES: &str = "filename";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -22,8 +24,8 @@ pub struct Options {
     #[arg(long, global = true, value_name = "DIR", conflicts_with_all = ["context", "kubeconfig"])]
     pub state: Option<PathBuf>,
 
-    /// A manifest, or a folder of them; repeatable
-    #[arg(short = 'f', long = "filename", global = true, value_name = "PATH")]
+    /// See [`accept_files`].
+    #[arg(skip)]
     pub files: Vec<PathBuf>,
 
     /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
@@ -72,4 +74,23 @@ impl Options {
             given.filter_map(|(flag, value)| Some(format!(" {flag} {}", shlex::try_quote(&value?).ok()?)));
         ["aedile".to_owned()].into_iter().chain(quoted).collect()
     }
+}
+
+/// Adds `-f` at every level. As a global option, one after the subcommand would silently replace those
+/// before it, and a policy would go missing.
+pub fn accept_files(command: Command) -> Command {
+    let files = Arg::new(FILES)
+        .short('f')
+        .long(FILES)
+        .value_name("PATH")
+        .value_parser(value_parser!(PathBuf))
+        .action(ArgAction::Append)
+        .help("A manifest, or a folder of them; repeatable")
+        .help_heading("Global options");
+    command.arg(files).mut_subcommands(accept_files)
+}
+
+pub fn files_given(matches: &ArgMatches) -> Vec<PathBuf> {
+    let levels = std::iter::successors(Some(matches), |level| level.subcommand().map(|(_, inner)| inner));
+    levels.filter_map(|level| level.get_many(FILES)).flatten().cloned().collect()
 }

@@ -17,6 +17,7 @@ async fn each_mistake_is_named() {
         ("--state state run reviewr Hello", 1, "it has reviewer"),
         ("--state state run reviewer Hello -n nowhere", 1, "nowhere"),
         ("--state state run reviewer Hello -f absent.yaml", 1, "absent.yaml"),
+        ("--state state -f absent.yaml run -f all.yaml reviewer Hello", 1, "absent.yaml"),
         ("--state state why nonsense", 1, "`aedile runs` lists"),
         ("--state state logs 00000000-0000-7000-8000-000000000000", 1, "there is no run"),
         ("--state state --context other runs", 1, "--context"),
