@@ -20,6 +20,7 @@ mod payload;
 mod perimeter;
 mod recorder;
 mod replay;
+mod review;
 mod state;
 mod tool;
 
@@ -32,4 +33,5 @@ pub use next::Step;
 pub use perimeter::Perimeter;
 pub use recorder::Recorder;
 pub use replay::{Replay, replay};
+pub use review::Review;
 pub use tool::{ToolOutcome, ToolPlan};

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use aedile_crds::Class;
 use aedile_engine::{Message, ModelRequest, ToolCall, ToolResult, ToolSpec};
 use aedile_policies::{
     Label,
@@ -77,7 +76,7 @@ impl Piece {
         }
         match &self.origin {
             Origin::Typed => label.add_source("default", policy.rules.default_class, false),
-            Origin::Tool { sources } => sources.iter().for_each(|path| label.join(&source(perimeter, path))),
+            Origin::Tool { sources } => sources.iter().for_each(|path| label.join(&perimeter.source(path))),
             Origin::Reply | Origin::ReducedReply => {}
         }
         self.scan = Some(Scan { label, ..Scan::default() });
@@ -195,15 +194,4 @@ fn joined(labels: impl Iterator<Item = Label>) -> Label {
         sum.join(&label);
         sum
     })
-}
-
-/// The provenance of the file at `/FOLDER/…`. A folder that is gone is the strictest case.
-fn source(perimeter: &Perimeter, path: &str) -> Label {
-    let mut label = perimeter.classifier.label_path(path);
-    if let Some(folder) = path.split('/').nth(1).filter(|folder| !folder.is_empty()) {
-        let class =
-            perimeter.policy.rules.folders.get(folder).map_or(Class::Restricted, |folder| folder.class);
-        label.add_source(&format!("folder:{folder}"), class, false);
-    }
-    label
 }

@@ -68,3 +68,8 @@ pub fn execute(clearance: Clearance<Prepared>, perimeter: &Perimeter) -> Result<
     let denied = &|path: &str| perimeter.deny.hides(tool.name, path);
     Ok(plan.run(&Context { classifier: &perimeter.classifier, denied }))
 }
+
+/// Whether the tool of this name changes a folder.
+pub fn writes(name: &str) -> bool {
+    TOOLS.iter().any(|tool| tool.name == name && tool.writes)
+}
