@@ -91,11 +91,10 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     }
     let mut files = Vec::new();
     for entry in fs::read_dir(path)? {
-        let (entry, is) = (entry?, |extension: &std::ffi::OsStr| {
-            EXTENSIONS.iter().any(|e| extension.eq_ignore_ascii_case(e))
-        });
+        let entry = entry?;
         let (file, hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
-        if !hidden && file.extension().is_some_and(is) && !file.is_dir() {
+        let extension = file.extension().unwrap_or_default();
+        if !hidden && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) && !file.is_dir() {
             files.push(file);
         }
     }

@@ -6,6 +6,7 @@ mod answer;
 mod audit;
 mod desk;
 mod explain;
+mod policy;
 mod run;
 mod stopping;
 mod usage;
