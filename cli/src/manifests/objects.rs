@@ -70,7 +70,7 @@ impl Identity {
     }
 }
 
-/// Skipping a Policy over a slip in its first two lines would loosen the rules in silence.
+/// Skipping a Policy or a Namespace over a slip in its first two lines would loosen the rules in silence.
 fn kind_of(document: &Document) -> Result<Option<Kind>, Problem> {
     let required =
         |key| document.root.get(key).and_then(Node::text).ok_or_else(|| document.problem(key, "is required"));
@@ -78,12 +78,15 @@ fn kind_of(document: &Document) -> Result<Option<Kind>, Problem> {
     let group = version.split('/').next().unwrap_or_default().to_lowercase();
     let ours = group.contains("aedile") || strsim::damerau_levenshtein(&group, GROUP) <= 2;
     let has_group = version.contains('/');
+    let misspelt = KINDS.iter().any(|(_, known, expected)| {
+        version == *expected && strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= 2
+    });
     match KINDS.iter().find(|(_, known, _)| *known == name) {
         Some((kind, _, expected)) if version == *expected => Ok(Some(*kind)),
         Some((_, _, expected)) if ours || !has_group => {
             Err(document.problem("apiVersion", format!("must be {expected} for a {name}")))
         }
-        None if ours => {
+        None if ours || misspelt => {
             Err(document
                 .problem("kind", format!("unknown kind; {}", suggest(name, &KINDS.map(|kind| kind.1)))))
         }

@@ -154,6 +154,13 @@ fn a_policy_is_never_skipped_over_a_slip_in_its_version() {
 }
 
 #[test]
+fn nor_is_a_namespace_over_a_slip_in_its_kind() {
+    let errors = |kind| Project::with(&[("m/a.yaml", &format!("apiVersion: v1\nkind: {kind}"))]).errors();
+    assert_eq!(errors("namspace"), ["a.yaml:2: kind: unknown kind; did you mean `Namespace`?"]);
+    assert!(errors("Service").is_empty());
+}
+
+#[test]
 fn a_secret_is_decoded_and_never_quoted() {
     let secret =
         "apiVersion: v1\nkind: Secret\nmetadata: {name: llm, namespace: aedile-system}\ntype: Opaque\n";

@@ -61,7 +61,8 @@ impl Args {
             output::json(&json!({"apiVersion": "v1", "kind": "List", "items": policies}))?;
         } else {
             let documents = policies.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
-            output::print(documents.join("---\n").trim_end_matches('\n'))?;
+            let text = documents.join("---\n");
+            output::print(text.strip_suffix('\n').unwrap_or(&text))?;
         }
         output::note(format_args!(
             "{} made with {}",
