@@ -33,6 +33,12 @@ operator:
   tolerations: []
 
 ledger:
+  postgres:
+    # A Secret with the key `url`, and `ca.crt` if the server has a private CA. With it the ledger
+    # uses PostgreSQL, and no volume.
+    secretName: ""
+  # More than one needs PostgreSQL.
+  replicas: 1
   storage:
     # Use a block or local volume: SQLite is not safe on a network filesystem.
     size: 10Gi

@@ -1,24 +1,35 @@
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Invalid, Status, validation::Checker};
+use crate::{Class, Invalid, Status, TimeSpan, validation::Checker};
 
 /// The longest message of a Run object, in characters. Longer text belongs in a folder.
 pub const MAX_RUN_MESSAGE: usize = 262_144;
 
-/// What to run. It cannot be changed: make another Run instead.
+/// What to run. Only `cancel` can be changed.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "aedile.dev", version = "v1alpha1", kind = "Run", namespaced, status = "RunStatus")]
 #[kube(doc = "One execution of an Agent. Deleting it before it has finished cancels it.")]
 #[kube(derive = "PartialEq", category = "aedile", shortname = "aerun")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "self == oldSelf",
-    "message": "a Run's spec cannot be changed: make another Run",
-}]))]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "self.agent == oldSelf.agent && self.message == oldSelf.message \
+                 && (has(self.class) ? has(oldSelf.class) && self.class == oldSelf.class : !has(oldSelf.class)) \
+                 && (has(self.ttlAfterFinished) \
+                     ? has(oldSelf.ttlAfterFinished) && self.ttlAfterFinished == oldSelf.ttlAfterFinished \
+                     : !has(oldSelf.ttlAfterFinished))",
+        "message": "only cancel can be changed: make another Run",
+    },
+    {
+        "rule": "self.?cancel.orValue(false) || !oldSelf.?cancel.orValue(false)",
+        "message": "a cancellation cannot be taken back",
+    },
+]))]
 pub struct RunSpec {
     /// The name of an Agent in this namespace.
     #[schemars(length(min = 1, max = 253))]
@@ -29,6 +40,12 @@ pub struct RunSpec {
     /// The class that the run starts at, if that is above the policy's default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub class: Option<Class>,
+    /// Set it to true to cancel the run and keep the object. It cannot be unset.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub cancel: bool,
+    /// Delete this object that long after the run has finished, such as 1h. The ledger keeps the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl_after_finished: Option<TimeSpan>,
 }
 
 impl RunSpec {
@@ -67,6 +84,9 @@ pub struct RunStatus {
     /// The answer, if the run's class is at most the policy's statusMaxClass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// When the operator saw the run finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
 }
 
 impl AsRef<Status> for RunStatus {

@@ -11,6 +11,8 @@ pub struct Config {
     pub(crate) namespace: String,
     /// The claim that holds every organisation's payloads, and that no pool may mount.
     pub(crate) ledger_claim: String,
+    /// The Secret with the address and password of the ledger's database, if it has one.
+    pub(crate) ledger_secret: String,
     pub(crate) required_policies: BTreeSet<String>,
     pub(crate) trusted_policy_keys: Vec<TrustedKey>,
     pub(crate) image_pull_policy: String,

@@ -22,6 +22,7 @@ use crate::{
 const CONFIG: &str = "
 namespace: aedile-system
 ledgerClaim: data-aedile-ledger-0
+ledgerSecret: ''
 requiredPolicies: []
 trustedPolicyKeys: []
 imagePullPolicy: IfNotPresent

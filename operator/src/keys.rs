@@ -1,6 +1,6 @@
 //! What the operator makes on first start. None of it has an owner, so it outlives an uninstall.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use aedile_ledger_http::pki::Keys;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -9,7 +9,7 @@ use kube::{
     api::{ObjectMeta, Patch, PatchParams, PostParams},
 };
 
-use crate::{Error, NAME, error::unless};
+use crate::{Error, NAME, context::Context, error::unless, reconcile::repeat};
 
 pub const KEYS_SECRET: &str = "aedile-keys";
 pub const TRUST_CONFIG_MAP: &str = "aedile-trust";
@@ -19,9 +19,10 @@ const CHECKPOINTS_CONFIG_MAP: &str = "aedile-checkpoints";
 pub async fn ensure(client: &Client, namespace: &str) -> Result<Keys, Error> {
     let secrets = Api::<Secret>::namespaced(client.clone(), namespace);
     let config_maps = Api::<ConfigMap>::namespaced(client.clone(), namespace);
+    let published = config_maps.get_opt(TRUST_CONFIG_MAP).await?;
     let secret = match secrets.get_opt(KEYS_SECRET).await? {
         Some(secret) => secret,
-        None if config_maps.get_opt(TRUST_CONFIG_MAP).await?.is_some() => return Err(Error::KeysLost),
+        None if published.is_some() => return Err(Error::KeysLost),
         None => {
             // Only together with new keys: made again later, an empty one would hide a rollback of the log.
             let checkpoints = ConfigMap { metadata: named(CHECKPOINTS_CONFIG_MAP), ..ConfigMap::default() };
@@ -32,10 +33,17 @@ pub async fn ensure(client: &Client, namespace: &str) -> Result<Keys, Error> {
         }
     };
     let keys = read(&secret)?;
-    config_maps
-        .patch(TRUST_CONFIG_MAP, &PatchParams::apply(NAME).force(), &Patch::Apply(trust(&keys)?))
-        .await?;
+    let wanted = trust(&keys)?;
+    if published.is_none_or(|published| published.data != wanted.data) {
+        config_maps.patch(TRUST_CONFIG_MAP, &PatchParams::apply(NAME).force(), &Patch::Apply(wanted)).await?;
+    }
     Ok(keys)
+}
+
+/// Keeps the public half in step with the Secret, in which the ledger's key can be rotated.
+pub async fn control(context: Arc<Context>) {
+    let pass = || async { ensure(&context.client, &context.config.namespace).await.map(drop) };
+    repeat("keys", &context.metrics, context.cluster.inventory_triggers(), pass).await;
 }
 
 fn named(name: &str) -> ObjectMeta {
@@ -52,7 +60,7 @@ fn keys_secret(keys: Keys) -> Secret {
         (Keys::CA_KEY, keys.ca_key),
         (Keys::LEDGER_KEY, keys.ledger_key),
     ]);
-    Secret { metadata: named(KEYS_SECRET), immutable: Some(true), string_data, ..Secret::default() }
+    Secret { metadata: named(KEYS_SECRET), string_data, ..Secret::default() }
 }
 
 fn read(secret: &Secret) -> Result<Keys, Error> {

@@ -90,6 +90,8 @@ async fn control(config: Config, client: Client, instance: String, metrics: Metr
     tasks.spawn(substrate::control(context.clone()));
     tasks.spawn(policy::control(context.clone()));
     tasks.spawn(agent::control(context.clone()));
+    tasks.spawn(keys::control(context.clone()));
+    tasks.spawn(run::expiry::control(context.clone()));
     tasks.spawn(run::control(context));
     tasks.join_next().await;
     Err(Error::TaskEnded)

@@ -17,6 +17,11 @@ app.kubernetes.io/component: {{ . }}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* Libraries stay at `warn`: their debug lines can hold what they send. */}}
+{{- define "aedile.logFilter" -}}
+warn,aedile={{ .Values.logLevel }}
+{{- end }}
+
 {{- define "aedile.ledgerClaim" -}}
 {{ .Values.ledger.storage.existingClaim | default "data-aedile-ledger-0" }}
 {{- end }}
@@ -55,9 +60,6 @@ tolerations: {{- toYaml . | nindent 2 }}
 {{- $values := index $root.Values (index . 1) -}}
 image: {{ include "aedile.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
-env:
-  - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-  - {name: AEDILE_LOG, value: "warn,aedile={{ $root.Values.logLevel }}"}
 resources: {{- toYaml $values.resources | nindent 2 }}
 securityContext:
   allowPrivilegeEscalation: false
@@ -80,12 +82,13 @@ readinessProbe:
 
 {{/* The operator's configuration file. */}}
 {{- define "aedile.operatorConfig" -}}
-{{- $env := dict "AEDILE_LOG" (print "warn,aedile=" .Values.logLevel) }}
+{{- $env := dict "AEDILE_LOG" (include "aedile.logFilter" .) }}
 {{- range $name, $value := dict "HF_ENDPOINT" .Values.huggingFaceEndpoint "HTTPS_PROXY" .Values.proxy.httpsProxy "NO_PROXY" .Values.proxy.noProxy }}
 {{- if $value }}{{ $_ := set $env $name $value }}{{ end }}
 {{- end -}}
 namespace: {{ .Release.Namespace | quote }}
 ledgerClaim: {{ include "aedile.ledgerClaim" . | quote }}
+ledgerSecret: {{ .Values.ledger.postgres.secretName | quote }}
 requiredPolicies: {{ toJson .Values.requiredPolicies }}
 trustedPolicyKeys: {{ toJson .Values.trustedPolicyKeys }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}

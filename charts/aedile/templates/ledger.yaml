@@ -1,4 +1,8 @@
-{{- $storage := .Values.ledger.storage -}}
+{{- $storage := .Values.ledger.storage }}
+{{- $postgres := .Values.ledger.postgres.secretName }}
+{{- if and (gt (int .Values.ledger.replicas) 1) (not $postgres) }}
+{{- fail "ledger.replicas above 1 needs ledger.postgres.secretName: SQLite has one writer" }}
+{{- end -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -18,7 +22,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "aedile.labels" . | nindent 4 }}
 spec:
-  replicas: 1
+  replicas: {{ .Values.ledger.replicas }}
   serviceName: aedile-ledger
   # Otherwise a pod that never became ready, as with a wrong image, blocks the upgrade that fixes it.
   podManagementPolicy: Parallel
@@ -34,14 +38,27 @@ spec:
           args:
             - ledger
             - serve
+            {{- if not $postgres }}
             - --data=/var/lib/aedile
+            {{- end }}
             - --keys=/var/run/aedile/keys
             - --namespace={{ .Release.Namespace }}
           ports:
             - {name: api, containerPort: 8443}
             - {name: metrics, containerPort: 9090}
+          env:
+            - {name: AEDILE_LOG, value: {{ include "aedile.logFilter" . | quote }}}
+            {{- if $postgres }}
+            - name: AEDILE_DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: {{ $postgres | quote }}, key: url}
+            {{- end }}
           volumeMounts:
+            {{- if $postgres }}
+            - {name: postgres, mountPath: /var/run/aedile/postgres, readOnly: true}
+            {{- else }}
             - {name: data, mountPath: /var/lib/aedile}
+            {{- end }}
             - {name: keys, mountPath: /var/run/aedile/keys, readOnly: true}
             - {name: tmp, mountPath: /tmp}
           {{- include "aedile.container" (list . "ledger") | nindent 10 }}
@@ -51,7 +68,13 @@ spec:
           secret: {secretName: aedile-keys, defaultMode: 0440}
         - name: tmp
           emptyDir: {}
-  {{- if $storage.existingClaim }}
+  {{- if $postgres }}
+        - name: postgres
+          secret:
+            secretName: {{ $postgres | quote }}
+            optional: true
+            items: [{key: ca.crt, path: ca.crt}]
+  {{- else if $storage.existingClaim }}
         - name: data
           persistentVolumeClaim: {claimName: {{ $storage.existingClaim | quote }}}
   {{- else }}

@@ -16,7 +16,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [aedile.dev]
     resources: [runs]
-    verbs: [get]
+    verbs: [get, delete]
   - apiGroups: [aedile.dev]
     resources: [substrates/status, policies/status, agents/status, runs/status]
     verbs: [patch]

@@ -30,6 +30,9 @@ spec:
           args: [operator, --config, /etc/aedile/config.yaml]
           ports:
             - {name: metrics, containerPort: 9090}
+          env:
+            - {name: AEDILE_LOG, value: {{ include "aedile.logFilter" . | quote }}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           volumeMounts:
             - {name: config, mountPath: /etc/aedile, readOnly: true}
           {{- include "aedile.container" (list . "operator") | nindent 10 }}

@@ -23,7 +23,7 @@ spec:
   variables:
   - expression: |-
       dyn(object).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), ' ' + key).join()
-      + (!has(dyn(object).spec) ? '' : dyn(object).spec.map(key, !(key in ['classification', 'folders', 'limits', 'namespaceSelector', 'placement', 'runtime', 'statusMaxClass', 'tools']), ' spec.' + key).join()
+      + (!has(dyn(object).spec) ? '' : dyn(object).spec.map(key, !(key in ['classification', 'folders', 'limits', 'namespaceSelector', 'placement', 'retention', 'runtime', 'statusMaxClass', 'tools']), ' spec.' + key).join()
         + (!has(dyn(object).spec.classification) ? '' : dyn(object).spec.classification.map(key, !(key in ['analyzer', 'default', 'rules']), ' spec.classification.' + key).join()
           + (!has(dyn(object).spec.classification.analyzer) ? '' : dyn(object).spec.classification.analyzer.map(key, !(key in ['class', 'entities', 'language', 'maxClass', 'minScore', 'url']), ' spec.classification.analyzer.' + key).join())
           + (!has(dyn(object).spec.classification.rules) ? '' : dyn(object).spec.classification.rules.transformList(i2, item2, item2.map(key, !(key in ['class', 'detectors', 'paths', 'patterns', 'sealed', 'terms', 'termsFrom']), ' spec.classification.rules[' + string(i2) + '].' + key).join()
@@ -34,7 +34,7 @@ spec:
             + (!has(item1.volume.configMap) ? '' : item1.volume.configMap.map(key, !(key in ['name']), ' spec.folders[' + string(i1) + '].volume.configMap.' + key).join())
             + (!has(item1.volume.hostPath) ? '' : item1.volume.hostPath.map(key, !(key in ['path']), ' spec.folders[' + string(i1) + '].volume.hostPath.' + key).join())
             + (!has(item1.volume.persistentVolumeClaim) ? '' : item1.volume.persistentVolumeClaim.map(key, !(key in ['claimName']), ' spec.folders[' + string(i1) + '].volume.persistentVolumeClaim.' + key).join()))).join())
-        + (!has(dyn(object).spec.limits) ? '' : dyn(object).spec.limits.map(key, !(key in ['budget']), ' spec.limits.' + key).join()
+        + (!has(dyn(object).spec.limits) ? '' : dyn(object).spec.limits.map(key, !(key in ['budget', 'concurrentRuns']), ' spec.limits.' + key).join()
           + (!has(dyn(object).spec.limits.budget) ? '' : dyn(object).spec.limits.budget.map(key, !(key in ['steps', 'toolCalls', 'wallClock']), ' spec.limits.budget.' + key).join()))
         + (!has(dyn(object).spec.namespaceSelector) ? '' : dyn(object).spec.namespaceSelector.map(key, !(key in ['matchExpressions', 'matchLabels']), ' spec.namespaceSelector.' + key).join()
           + (!has(dyn(object).spec.namespaceSelector.matchExpressions) ? '' : dyn(object).spec.namespaceSelector.matchExpressions.transformList(i2, item2, item2.map(key, !(key in ['key', 'operator', 'values']), ' spec.namespaceSelector.matchExpressions[' + string(i2) + '].' + key).join()).join()))

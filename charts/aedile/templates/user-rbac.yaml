@@ -1,4 +1,4 @@
-# Bind these three to people with a RoleBinding in each team's namespace.
+# Bind these ClusterRoles to people with a RoleBinding in each team's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -27,6 +27,34 @@ rules:
   - apiGroups: [aedile.dev]
     resources: [runs/log]
     verbs: [get]
+---
+# Resumes, answers and cancels runs, and starts none.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: aedile-approver
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [aedile.dev]
+    resources: [runs]
+    verbs: [get, list, watch, update]
+  - apiGroups: [aedile.dev]
+    resources: [runs/log]
+    verbs: [get]
+---
+# Erases a run's payloads, without the right to read them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: aedile-eraser
+  labels: {{- include "aedile.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [aedile.dev]
+    resources: [runs]
+    verbs: [get, list]
+  - apiGroups: [aedile.dev]
+    resources: [runs/log]
+    verbs: [delete]
 ---
 # Decisions, exports and proofs, but not what runs read and said, which is `runs/log`.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -10,7 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Budget, Class, ComputeResources, Invalid, LabelSelector, Status, Toleration, Volume, validation::Checker,
+    Budget, Class, ComputeResources, Invalid, LabelSelector, Status, TimeSpan, Toleration, Volume,
+    validation::Checker,
 };
 
 /// The rules. What a policy omits it has no opinion on; what no policy allows is denied.
@@ -45,6 +46,9 @@ pub struct PolicySpec {
     /// The highest class of answer that is copied into a Run's status. The default is internal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status_max_class: Option<Class>,
+    /// How long after its end a run's payloads are kept, such as 30d. Its entries stay. Omitted, for ever.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention: Option<TimeSpan>,
 }
 
 /// A folder that agents may be granted.
@@ -134,6 +138,10 @@ pub struct Limits {
     /// The most that one run may spend.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub budget: Budget,
+    /// The most runs that work at once in each namespace. The others wait their turn.
+    #[schemars(range(min = 1))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concurrent_runs: Option<u32>,
 }
 
 impl PolicySpec {
@@ -148,6 +156,7 @@ impl PolicySpec {
             at.each("placement", &self.placement, 4, PlacementRule::check);
             at.within("tools", |at| self.tools.check(at));
             at.within("limits.budget", |at| self.limits.budget.check(at));
+            at.positive("limits.concurrentRuns", self.limits.concurrent_runs);
         })
     }
 }

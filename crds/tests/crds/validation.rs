@@ -92,7 +92,7 @@ fn an_agents_and_a_runs_faults_are_named_by_path() {
     let run = RunSpec {
         agent: "Helper".into(),
         message: "é".repeat(aedile_crds::MAX_RUN_MESSAGE + 1),
-        class: None,
+        ..RunSpec::default()
     };
     assert_eq!(paths(run.validate()), "spec.agent spec.message");
 }

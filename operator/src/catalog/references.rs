@@ -53,8 +53,12 @@ impl<'a> References<'a> {
     pub fn permitted(&self, config: &Config) -> Result<(), Invalid> {
         let refuse =
             |path: &str, message: &str| Err(Invalid { path: path.to_owned(), message: message.to_owned() });
-        if let Some((path, _)) = self.secrets.iter().find(|(_, secret)| secret.name == KEYS_SECRET) {
-            return refuse(path, "that Secret holds aedile's own keys");
+        if let Some((path, _)) = self
+            .secrets
+            .iter()
+            .find(|(_, secret)| secret.name == KEYS_SECRET || secret.name == config.ledger_secret)
+        {
+            return refuse(path, "that Secret is the ledger's");
         }
         for (path, volume) in &self.volumes {
             if volume.host_path.is_some() {

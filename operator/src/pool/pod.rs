@@ -138,9 +138,7 @@ pub fn container(name: &str, image: &str, arguments: &[impl AsRef<str>], config:
 
 /// A container that runs aedile's own binary.
 pub fn aedile(name: &str, arguments: &[&str], config: &Config) -> Value {
-    let field =
-        |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
-    let own = [field("POD_IP", "status.podIP"), field("POD_NAME", "metadata.name")];
+    let own = [json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}})];
     let given =
         config.node_agent.env.iter().map(|(name, value)| json!({"name": name, "value": literal(value)}));
     let mut container = container(name, &config.node_agent.image, arguments, config);

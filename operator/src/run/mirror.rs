@@ -2,7 +2,7 @@
 
 use aedile_crds::{Phase, Run, RunStatus};
 use aedile_ledger::{Error, api::RunView};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use super::ledger_unavailable;
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
 
 /// A longer answer stays in the ledger: every watcher of Runs would carry it.
 const LONGEST_ANSWER: usize = 32 * 1024;
+const CANCELLED: &str = "it was cancelled";
 
 pub struct Report {
     pub outcome: Outcome,
@@ -45,6 +46,12 @@ impl Report {
         Self { outcome: Outcome::new(State::Stalled, reason::INVALID, fault), fields }
     }
 
+    /// Cancelled, with no run in the ledger.
+    pub fn withdrawn() -> Self {
+        let fields = RunStatus { phase: Some(Phase::Cancelled), ..RunStatus::default() };
+        Self { outcome: Outcome::new(State::Stalled, Phase::Cancelled.name(), CANCELLED), fields }
+    }
+
     pub fn not_submitted(error: &Error) -> Self {
         match error {
             Error::Invalid(_) | Error::TooLarge { .. } => Self::refused(error.to_string()),
@@ -65,7 +72,9 @@ impl Report {
     }
 
     pub fn status(&self, run: &Observed<Run>, now: Timestamp) -> RunStatus {
-        RunStatus { common: self.outcome.status(run, now), ..self.fields.clone() }
+        let is_finished = self.fields.phase.is_some_and(Phase::is_finished);
+        let finished_at = is_finished.then(|| run.status.finished_at.clone().unwrap_or(Time(now)));
+        RunStatus { common: self.outcome.status(run, now), finished_at, ..self.fields.clone() }
     }
 }
 
@@ -78,12 +87,12 @@ fn outcome(view: &RunView, has_answer: bool) -> Outcome {
         Phase::Waiting => (State::Blocked, format!("`aedile answer {run}` continues it")),
         Phase::Held => (State::Stalled, format!("`aedile resume {run}` continues it")),
         Phase::Failed => (State::Stalled, format!("`aedile logs {run}` says more")),
-        Phase::Cancelled => (State::Stalled, "it was cancelled".to_owned()),
+        Phase::Cancelled => (State::Stalled, CANCELLED.to_owned()),
         Phase::Succeeded if has_answer => (State::Ready, "the answer is in status.answer".to_owned()),
         Phase::Succeeded => (
             State::Ready,
             format!(
-                "the answer is above statusMaxClass or too long for a status; `aedile logs {run}` has it"
+                "the answer is above statusMaxClass, too long for a status, or erased; see `aedile logs {run}`"
             ),
         ),
     };

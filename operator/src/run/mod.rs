@@ -1,17 +1,21 @@
-//! Run objects: submit each once, mirror it from the ledger, and cancel it if it is deleted.
+//! Run objects: submit each once, mirror it from the ledger, and cancel it if asked or deleted.
 //!
 //! The ledger knows a run by its object's UID, so submitting again is harmless, and a run whose UID
 //! no object has was deleted. Neither needs a finalizer, nor the operator to have seen it happen.
 
+pub mod expiry;
 mod mirror;
 mod readiness;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
-use aedile_crds::{Phase, Run, RunSpec};
-use aedile_ledger::api::{RunObject, RunView, Submission};
+use aedile_crds::{Run, RunSpec};
+use aedile_ledger::{
+    RunId,
+    api::{RunObject, RunView, Submission},
+};
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use mirror::Report;
@@ -21,7 +25,7 @@ use crate::{
     Error,
     cluster::Observed,
     context::Context,
-    feed::Link,
+    feed::{Link, Runs},
     reconcile::{for_each, repeat, trigger},
     snapshot::Snapshot,
     status::{self, Outcome, State, reason},
@@ -38,23 +42,35 @@ pub async fn control(context: Arc<Context>) {
 async fn reconcile(context: &Context) -> Result<(), Error> {
     let mut runs = context.cluster.runs.all();
     status::count(context, &runs);
-    runs.retain(|run| !run.status.phase.is_some_and(Phase::is_finished));
-    runs.sort_by(|one, other| one.metadata.creation_timestamp.cmp(&other.metadata.creation_timestamp));
-
-    let live: HashSet<_> = runs.iter().map(|run| run.uid()).collect();
     let mut orphans = Vec::new();
     context.runs.send_if_modified(|known| {
-        known.views.retain(|uid, view| live.contains(uid.as_str()) || !view.phase.is_finished());
-        orphans.extend(
-            known.views.iter().filter(|(uid, _)| !live.contains(uid.as_str())).map(|(_, view)| view.clone()),
-        );
+        orphans = sift(known, &mut runs);
         false
     });
-    let cancelled = for_each(orphans, |view| cancel(context, view)).await;
+    let cancelled = for_each(orphans, |view| cancel_deleted(context, view)).await;
 
+    runs.sort_by(|one, other| one.metadata.creation_timestamp.cmp(&other.metadata.creation_timestamp));
     let any_unsubmitted = runs.iter().any(|run| run.status.run.is_none());
     let readiness = any_unsubmitted.then(|| Readiness::take(context)).flatten();
     cancelled.and(for_each(runs, |run| advance(context, run, readiness.as_ref())).await)
+}
+
+/// Drops the views and objects that need nothing more, and returns the unfinished runs that have
+/// no object. A finished run's view comes again if its answer is erased.
+fn sift(known: &mut Runs, runs: &mut Vec<Arc<Observed<Run>>>) -> Vec<Arc<RunView>> {
+    let objects: HashMap<_, _> = runs.iter().map(|run| (run.uid(), run)).collect();
+    let mut orphans = Vec::new();
+    known.views.retain(|uid, view| match (objects.get(uid.as_str()), view.phase.is_finished()) {
+        (Some(run), true) => Report::of(view).status(run, Timestamp::now()) != run.status,
+        (None, true) => false,
+        (Some(_), false) => true,
+        (None, false) => {
+            orphans.push(view.clone());
+            true
+        }
+    });
+    runs.retain(|run| run.status.finished_at.is_none() || known.views.contains_key(run.uid()));
+    orphans
 }
 
 async fn advance(
@@ -66,16 +82,13 @@ async fn advance(
         let known = context.runs.borrow();
         (known.link, known.views.get(run.uid()).cloned())
     };
-    let agent = run
-        .spec
-        .as_ref()
-        .ok()
-        .and_then(|spec| context.cluster.agents.get(Some(run.namespace()), &spec.agent));
-    let obstacle = |spec: &RunSpec| {
-        readiness.map_or(Err(None), |ready| ready.check(run.namespace(), spec, agent.as_deref()))
+    let readiness = |spec: &RunSpec| {
+        let agent = context.cluster.agents.get(Some(run.namespace()), &spec.agent);
+        readiness.ok_or(None)?.check(run.namespace(), spec, agent.as_deref())
     };
-    let (report, result) = match next(&run, link, view.as_deref(), obstacle) {
+    let (report, result) = match next(&run, link, view.as_deref(), readiness) {
         Next::Nothing => return Ok(()),
+        Next::Cancel(view) => return cancel(context, view.run, run.name()).await,
         Next::Report(report) => (report, Ok(())),
         Next::Submit(spec) => submit(context, &run, spec).await,
     };
@@ -86,21 +99,28 @@ enum Next<'a> {
     Nothing,
     Report(Report),
     Submit(&'a RunSpec),
+    Cancel(&'a RunView),
 }
 
-/// What to do about one unfinished Run.
+/// What to do about one Run.
 fn next<'a>(
     run: &'a Observed<Run>,
     link: Link,
-    view: Option<&RunView>,
+    view: Option<&'a RunView>,
     readiness: impl FnOnce(&RunSpec) -> Result<(), Option<Outcome>>,
 ) -> Next<'a> {
-    if let Some(view) = view {
-        return Next::Report(Report::of(view));
-    }
-    if run.status.run.is_some() {
+    let is_cancelled = run.spec.as_ref().is_ok_and(|spec| spec.cancel);
+    match view {
+        Some(view) if is_cancelled && !view.phase.is_finished() => return Next::Cancel(view),
+        Some(view) => return Next::Report(Report::of(view)),
+        None if run.status.finished_at.is_some() => return Next::Nothing,
+        None if is_cancelled && link == Link::Current => return Next::Report(Report::withdrawn()),
         // Submitting it again would repeat whatever it has already done.
-        return if link == Link::Current { Next::Report(Report::lost(&run.status)) } else { Next::Nothing };
+        None if run.status.run.is_some() && link == Link::Current => {
+            return Next::Report(Report::lost(&run.status));
+        }
+        None if run.status.run.is_some() => return Next::Nothing,
+        None => {}
     }
     let spec = match valid_spec(run) {
         Ok(spec) => spec,
@@ -132,7 +152,7 @@ async fn submit(context: &Context, run: &Observed<Run>, spec: &RunSpec) -> (Repo
         agent: spec.agent.clone(),
         message: spec.message.clone(),
         class: spec.class,
-        by: attribution(&object),
+        by: attribution(run.name()),
         key: None,
         object: Some(object),
     };
@@ -146,19 +166,23 @@ async fn submit(context: &Context, run: &Observed<Run>, spec: &RunSpec) -> (Repo
     }
 }
 
-async fn cancel(context: &Context, view: Arc<RunView>) -> Result<(), Error> {
+async fn cancel_deleted(context: &Context, view: Arc<RunView>) -> Result<(), Error> {
     let Some(object) = &view.object else { return Ok(()) };
     // The cache may be behind the ledger, and a cancellation cannot be undone.
     let runs = Api::<Observed<Run>>::namespaced(context.client.clone(), &view.namespace);
     if runs.get_opt(&object.name).await?.is_some_and(|run| run.uid() == object.uid) {
         return Ok(());
     }
-    let cancelled = context.ledger.cancel(view.run, &attribution(object)).await?;
+    cancel(context, view.run, &object.name).await
+}
+
+async fn cancel(context: &Context, run: RunId, object: &str) -> Result<(), Error> {
+    let cancelled = context.ledger.cancel(run, &attribution(object)).await?;
     context.runs.send_modify(|known| known.note(cancelled));
     Ok(())
 }
 
 /// The cluster's audit log names the person behind the object.
-fn attribution(object: &RunObject) -> String {
-    format!("run/{}", object.name)
+fn attribution(object: &str) -> String {
+    format!("run/{object}")
 }

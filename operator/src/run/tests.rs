@@ -8,7 +8,7 @@ use aedile_ledger::{
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::{Next, Readiness, next};
+use super::{Next, Readiness, next, sift};
 use crate::{
     cluster::Observed,
     feed::{Link, Runs},
@@ -44,7 +44,7 @@ fn wait(world: &mut World) -> String {
     match next(&run(), Link::Current, None, |spec| readiness.check("legal", spec, agent)) {
         Next::Submit(_) => "nothing".to_owned(),
         Next::Report(report) => report.outcome.message,
-        Next::Nothing => panic!("it neither starts nor says why"),
+        Next::Nothing | Next::Cancel(_) => panic!("it neither starts nor says why"),
     }
 }
 
@@ -52,7 +52,7 @@ fn mirrored(run: &Observed<Run>, link: Link, view: Option<&RunView>) -> Option<R
     match next(run, link, view, |_| Ok(())) {
         Next::Report(report) => Some(report.status(run, Timestamp::UNIX_EPOCH)),
         Next::Nothing => None,
-        Next::Submit(_) => panic!("it was submitted"),
+        Next::Submit(_) | Next::Cancel(_) => panic!("it went to the ledger"),
     }
 }
 
@@ -147,4 +147,40 @@ fn a_late_reply_does_not_take_a_run_back() {
     runs.note(view(Phase::Succeeded, 7));
     runs.note(view(Phase::Pending, 1));
     assert_eq!(runs.views["question"].phase, Phase::Succeeded);
+}
+
+#[test]
+fn cancel_ends_a_run_whether_or_not_it_was_submitted() {
+    let run = object("question", "{agent: helper, message: Hello, cancel: true}");
+    assert!(matches!(next(&run, Link::Current, Some(&view(Phase::Held, 1)), |_| Ok(())), Next::Cancel(_)));
+    assert_eq!(mirrored(&run, Link::Current, None).unwrap().phase, Some(Phase::Cancelled));
+    let finished = view(Phase::Succeeded, 2);
+    assert_eq!(mirrored(&run, Link::Current, Some(&finished)).unwrap().phase, Some(Phase::Succeeded));
+}
+
+#[test]
+fn a_finished_run_costs_nothing_until_its_answer_is_erased() {
+    let erased = view(Phase::Succeeded, 2);
+    let answered = RunView { answer: Some("Yes.".into()), revision: 1, ..erased.clone() };
+    let mut run = run();
+    run.status = mirrored(&run, Link::Current, Some(&answered)).unwrap();
+    let left_after = |view: &RunView| {
+        let (mut known, mut runs) = (Runs::default(), vec![Arc::new(run.clone())]);
+        known.note(view.clone());
+        assert!(sift(&mut known, &mut runs).is_empty());
+        (known.views.len(), runs.len())
+    };
+    assert_eq!((left_after(&answered), left_after(&erased)), ((0, 0), (1, 1)));
+    assert_eq!(mirrored(&run, Link::Current, Some(&erased)).unwrap().answer, None);
+}
+
+#[test]
+fn only_an_unfinished_run_without_its_object_is_an_orphan() {
+    for (phase, orphans) in [(Phase::Queued, 1), (Phase::Failed, 0)] {
+        let mut known = Runs::default();
+        known.note(view(phase, 1));
+        let namesake = Observed { metadata: from_json(json!({"name": "question", "uid": "new"})), ..run() };
+        assert_eq!(sift(&mut known, &mut vec![Arc::new(namesake)]).len(), orphans);
+        assert_eq!(known.views.len(), orphans);
+    }
 }

@@ -294,6 +294,12 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  concurrentRuns:
+                    description: The most runs that work at once in each namespace. The others wait their turn.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 1.0
+                    type: integer
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               namespaceSelector:
@@ -401,6 +407,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - class
                 x-kubernetes-list-type: map
+              retention:
+                description: How long after its end a run's payloads are kept, such as 30d. Its entries stay. Omitted, for ever.
+                maxLength: 32
+                pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
+                type: string
               runtime:
                 description: Settings of the pods that run these namespaces' agents and mount the folders.
                 properties:

@@ -49,13 +49,16 @@ spec:
         description: One execution of an Agent. Deleting it before it has finished cancels it.
         properties:
           spec:
-            description: 'What to run. It cannot be changed: make another Run instead.'
+            description: What to run. Only `cancel` can be changed.
             properties:
               agent:
                 description: The name of an Agent in this namespace.
                 maxLength: 253
                 minLength: 1
                 type: string
+              cancel:
+                description: Set it to true to cancel the run and keep the object. It cannot be unset.
+                type: boolean
               class:
                 description: The class that the run starts at, if that is above the policy's default.
                 enum:
@@ -69,13 +72,20 @@ spec:
                 maxLength: 262144
                 minLength: 1
                 type: string
+              ttlAfterFinished:
+                description: Delete this object that long after the run has finished, such as 1h. The ledger keeps the run.
+                maxLength: 32
+                pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
+                type: string
             required:
             - agent
             - message
             type: object
             x-kubernetes-validations:
-            - message: 'a Run''s spec cannot be changed: make another Run'
-              rule: self == oldSelf
+            - message: 'only cancel can be changed: make another Run'
+              rule: 'self.agent == oldSelf.agent && self.message == oldSelf.message && (has(self.class) ? has(oldSelf.class) && self.class == oldSelf.class : !has(oldSelf.class)) && (has(self.ttlAfterFinished) ? has(oldSelf.ttlAfterFinished) && self.ttlAfterFinished == oldSelf.ttlAfterFinished : !has(oldSelf.ttlAfterFinished))'
+            - message: a cancellation cannot be taken back
+              rule: self.?cancel.orValue(false) || !oldSelf.?cancel.orValue(false)
           status:
             default:
               observedGeneration: -1
@@ -129,6 +139,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              finishedAt:
+                description: When the operator saw the run finish.
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation that this status describes; -1 until the operator has seen the object.
                 format: int64
