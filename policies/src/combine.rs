@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use aedile_crds::{Capability, Class, OnUnavailable, PolicySpec, Runtime, SubstrateSpec};
+use aedile_crds::{Capability, Class, OnUnavailable, PolicySpec, Runtime, SubstrateSpec, TimeSpan};
 use serde::{Deserialize, Serialize};
 
 use crate::{FolderRule, Limits, Material, Mount, PlacementRule, Rules, SubstrateFacts, ToolRules};
@@ -48,11 +48,10 @@ pub fn combine(
         limits: Limits {
             steps: budgets().filter_map(|budget| budget.steps).min(),
             tool_calls: budgets().filter_map(|budget| budget.tool_calls).min(),
-            wall_clock_ms: (budgets().filter_map(|budget| budget.wall_clock))
-                .map(|span| u64::try_from(span.0.as_millis()).unwrap_or(u64::MAX))
-                .min(),
-            concurrent_runs: None,
+            wall_clock_ms: budgets().filter_map(|budget| budget.wall_clock).map(milliseconds).min(),
+            concurrent_runs: specs().filter_map(|spec| spec.limits.concurrent_runs).min(),
         },
+        retention_ms: specs().filter_map(|spec| spec.retention).map(milliseconds).min(),
         status_max_class: specs()
             .filter_map(|spec| spec.status_max_class)
             .min()
@@ -151,6 +150,10 @@ fn placement_rule<'a>(specs: impl Iterator<Item = &'a PolicySpec>, class: Class)
     let on_unavailable = if agreed { chosen } else { OnUnavailable::Hold };
     let brief_class = stated.iter().filter_map(|rule| rule.brief_class).max().filter(|_| agreed);
     Some(PlacementRule { allow, prefer, on_unavailable, brief_class })
+}
+
+fn milliseconds(span: TimeSpan) -> u64 {
+    span.0.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 fn facts(spec: &SubstrateSpec) -> SubstrateFacts {

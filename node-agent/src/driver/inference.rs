@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, time::Duration};
 use aedile_gate::{Ending, Halt};
 use aedile_ledger::{Reason, entry::Failure as Recorded};
 use aedile_policies::Health;
-use aedile_substrates::{Failure, FailureKind, State};
+use aedile_substrates::{Failure, FailureKind, Reason::NoEndpoints, State};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Attempts, Driver, InForce, attempts::Then};
-use crate::Text;
+use crate::{Text, heartbeat};
 
 impl Driver<'_> {
     pub(super) async fn infer(&mut self, InForce { snapshot, perimeter }: &InForce) -> Result<(), Halt> {
         let (names, asked) = (self.gate.substrates_in_question(perimeter), Instant::now());
-        let known = self.node.substrates.health(names.iter().map(String::as_str)).await;
+        let known = self.health(&names).await?;
         self.gate.waited(asked.elapsed());
         if let Some(pause) = self.attempts.worth_waiting(&known) {
             self.pause(pause.min(self.gate.time_left(perimeter)?)).await;
@@ -63,6 +63,20 @@ impl Driver<'_> {
             Then::Fail(reason) => return Err(Halt::failed(reason)),
         }
         Ok(())
+    }
+
+    async fn health(&self, names: &[String]) -> Result<BTreeMap<String, aedile_substrates::Health>, Halt> {
+        let ask = || self.node.substrates.health(names.iter().map(String::as_str));
+        let known = ask().await;
+        let states = || known.values().map(|health| health.state);
+        if states().any(|state| state == State::Ready)
+            || !states().any(|state| state == State::Down(NoEndpoints))
+        {
+            return Ok(known);
+        }
+        // A model pod may have become Ready since the last heartbeat brought the addresses.
+        heartbeat::beat(self.node).await?;
+        Ok(ask().await)
     }
 
     fn show(&self, text: impl FnOnce() -> String) {

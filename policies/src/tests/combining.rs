@@ -9,14 +9,20 @@ use crate::{FolderRule, Limits};
 #[test]
 fn what_one_policy_omits_is_left_to_the_others() {
     let rules = rules(&[
-        "limits: {budget: {steps: 200, wallClock: 1h}}, statusMaxClass: confidential",
-        "classification: {default: public}, limits: {budget: {steps: 20}}, tools: {allow: ['file_*']}",
+        "limits: {budget: {steps: 200, wallClock: 1h}, concurrentRuns: 9}, retention: 2s, statusMaxClass: confidential",
+        "classification: {default: public}, limits: {budget: {steps: 20}, concurrentRuns: 5}, retention: 30d, tools: {allow: ['file_*']}",
     ]);
     assert_eq!((rules.default_class, rules.status_max_class), (Public, Confidential));
     assert_eq!(
         rules.limits,
-        Limits { steps: Some(20), tool_calls: None, wall_clock_ms: Some(3_600_000), ..Limits::default() }
+        Limits {
+            steps: Some(20),
+            tool_calls: None,
+            wall_clock_ms: Some(3_600_000),
+            concurrent_runs: Some(5)
+        }
     );
+    assert_eq!(rules.retention_ms, Some(2000));
     assert!(rules.tools.allows("file_read"));
 }
 
