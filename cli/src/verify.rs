@@ -65,7 +65,7 @@ impl Finding {
                 let of = org.as_deref().map(|org| format!(" {}", line(org))).unwrap_or_default();
                 format!("{}{of}: {message}", paint(BAD.bold(), "FAILED"))
             }
-            Self::Verified(Report { org, checkpoint, counts }) => {
+            Self::Verified(Report { org, checkpoint, counts, .. }) => {
                 let extended = since.filter(|since| since.origin() == checkpoint.origin());
                 let extends = extended
                     .map(|since| format!("; extends the checkpoint of {}", count(since.size(), "entry")));
@@ -117,7 +117,7 @@ impl Verify {
         };
         let (mut findings, mut since) = (Vec::new(), self.since.as_ref());
         for org in &orgs {
-            let since = since.take_if(|since| since.origin() == key.origin(org));
+            let since = since.take_if(|since| since.org() == org);
             let export = session.api.export(org).await?;
             let result =
                 verify(export, &key, since).await.with_context(|| format!("cannot read the log of {org}"))?;

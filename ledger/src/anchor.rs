@@ -22,9 +22,9 @@ pub trait Anchor: Send + Sync {
     async fn advance(&self, newer: Checkpoints) -> io::Result<()>;
 }
 
-/// Takes those of `newer` that are larger than what is kept. Says whether there was one.
+/// Takes those of `newer` that come after what is kept. Says whether there was one.
 pub fn advance(kept: &mut Checkpoints, mut newer: Checkpoints) -> bool {
-    newer.retain(|org, new| kept.get(org).is_none_or(|old| old.size() < new.size()));
+    newer.retain(|org, new| kept.get(org).is_none_or(|old| new.is_after(old)));
     let changed = !newer.is_empty();
     kept.extend(newer);
     changed

@@ -24,9 +24,12 @@ impl VerifierKey {
         self.key
     }
 
-    /// The first line of every checkpoint of this organisation's log.
-    pub fn origin(&self, org: &str) -> String {
-        format!("{}/{org}", self.name)
+    /// The first line of every checkpoint of a log, in a ledger that began with this key.
+    pub(crate) fn origin(&self, org: &str, generation: u32) -> String {
+        match generation {
+            0 => format!("{}/{org}", self.name),
+            _ => format!("{}/{org}/{generation}", self.name),
+        }
     }
 
     fn id(&self) -> [u8; 4] {
@@ -80,9 +83,8 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(crate) fn sign(key: &SecretKey, org: &str, size: u64, root: Digest) -> Self {
+    pub(crate) fn sign(key: &SecretKey, origin: String, size: u64, root: Digest) -> Self {
         let verifier = key.verifier_key();
-        let origin = verifier.origin(org);
         let text = format!("{origin}\n{size}\n{}\n", BASE64.encode(root.0));
         let signature = BASE64.encode([&verifier.id()[..], &key.sign(text.as_bytes()).0].concat());
         Self { origin, size, root, text, signatures: format!("\u{2014} {} {signature}\n", verifier.name) }
@@ -90,6 +92,20 @@ impl Checkpoint {
 
     pub fn origin(&self) -> &str {
         &self.origin
+    }
+
+    pub fn org(&self) -> &str {
+        self.origin.split('/').nth(2).unwrap_or_default()
+    }
+
+    /// 0 for an organisation's first log, and higher after each recovery.
+    pub fn generation(&self) -> u32 {
+        self.origin.split('/').nth(3).and_then(|number| number.parse().ok()).unwrap_or(0)
+    }
+
+    /// Whether it is of a later log of the organisation than `other`, or of more of the same log.
+    pub(crate) fn is_after(&self, other: &Self) -> bool {
+        (self.generation(), self.size) > (other.generation(), other.size)
     }
 
     pub fn size(&self) -> u64 {

@@ -3,17 +3,28 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use crate::chain::KeyChain;
 use crate::{Checkpoint, Digest, PublicKey, SecretKey, Signature, StepId};
 
 pub(crate) const VERSION: u32 = 1;
 /// What stands between an entry's place and its bytes. No field of a [`Place`] can contain it.
 const ENTRY_FIELD: &[u8] = br#","entry":"#;
 
+/// What the header of every version has.
+#[derive(Deserialize)]
+pub(crate) struct Version {
+    pub export: u32,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {
     pub export: u32,
     pub org: String,
+    pub generation: u32,
+    /// A recovery has replaced this log.
+    pub closed: bool,
     pub origin: String,
+    pub keys: KeyChain,
 }
 
 /// What is stored with an entry's bytes.
@@ -62,9 +73,9 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn new(org: &str, origin: String) -> Self {
+    pub fn new(header: &Header) -> Self {
         let mut writer = Self::default();
-        writer.line(&Header { export: VERSION, org: org.to_owned(), origin });
+        writer.line(header);
         writer
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct History {
     pub next: u32,
     pub phase: Phase,
     pub class: Class,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
     /// The lowest fence that a node may still write under.
     fence: u32,
     trail: Trail,
@@ -37,7 +39,7 @@ impl History {
         let mut trail = Trail::default();
         trail.material(&Label { provenance: class, ..Label::default() });
         let namespace = entry.namespace.clone().ok_or(Cause::WrongNamespace)?;
-        Ok(Self { namespace, next: 1, phase: Phase::Pending, class, fence: 1, trail })
+        Ok(Self { namespace, next: 1, phase: Phase::Pending, class, erased: false, fence: 1, trail })
     }
 
     /// Takes in the next entry. After an error the history must be discarded.
@@ -60,6 +62,7 @@ impl History {
         if let Event::Stopped(stop) = &entry.event {
             self.stop(stop)?;
         }
+        self.erased |= matches!(entry.event, Event::Erased { .. });
         self.next += 1;
         Ok(())
     }
@@ -82,7 +85,13 @@ impl History {
             .then_some(stop.phase),
             Event::Resumed { .. } => (!by_node && matches!(self.phase, Held | Queued)).then_some(Pending),
             Event::Answered { .. } => (!by_node && self.phase == Waiting).then_some(Pending),
-            Event::Enrolled { .. } | Event::Policy { .. } | Event::Submitted { .. } => None,
+            Event::Erased { .. } => {
+                (!by_node && self.phase.is_finished() && !self.erased).then_some(self.phase)
+            }
+            Event::Submitted { .. } => None,
+            Event::Enrolled { .. } | Event::Policy { .. } | Event::Rotated { .. } | Event::Recovered(_) => {
+                None
+            }
         }
     }
 

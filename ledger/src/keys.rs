@@ -1,4 +1,4 @@
-//! Ed25519 keys. The ledger has one for life; a node makes one at each start and is known by it.
+//! Ed25519 keys. The ledger keeps one until it is rotated; a node makes one at each start and is known by it.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -78,10 +78,9 @@ impl SecretKey {
         Signature(self.0.sign(message).to_bytes())
     }
 
-    /// A digest that only this key's holder can compute, so that nobody can test a guess at `secret`.
-    /// The outer hash has a fixed length of input, which rules out length extension.
-    pub(crate) fn keyed_digest(&self, secret: &[u8]) -> Digest {
-        Digest::of(&[b"aedile keyed digest v1\n", self.0.as_bytes(), &Digest::of(&[secret]).0])
+    /// Bytes that only this key's holder can compute, to hide one secret of their length under.
+    pub(crate) fn pad(&self) -> Digest {
+        Digest::keyed(self.0.as_bytes(), b"pad")
     }
 }
 

@@ -4,13 +4,15 @@
 //! [`NodeApi`]. The [`Ledger`] checks the lease, the policy and the decision, adds the entries to the
 //! organisation's tree, updates the run in the same transaction, and answers with a [`Receipt`] once all of
 //! it is on disk. It signs a [`Checkpoint`] of each tree and keeps the latest in an [`anchor`] outside the
-//! database. [`verify`] checks an export of one tree with only the [`VerifierKey`].
+//! database. [`verify`] checks an export of one tree, and [`proof`] one run, with only the [`VerifierKey`].
 //!
-//! Inside, `history`, `run` and `merkle` are pure, `store` has all the SQL, and `service` joins them.
+//! Inside, `history`, `run` and `merkle` are pure, `store` has all the SQL, for SQLite and PostgreSQL alike,
+//! and `service` joins them.
 
 pub mod anchor;
 pub mod api;
 mod batch;
+mod chain;
 mod checkpoint;
 mod digest;
 pub mod entry;
@@ -22,15 +24,17 @@ mod keys;
 mod merkle;
 #[cfg(test)]
 mod model_check;
+pub mod proof;
 mod run;
 mod service;
 mod store;
 pub mod verify;
 
-pub use api::{Error, NodeApi, OperatorApi, UserApi};
+pub use api::{AuditApi, Error, NodeApi, OperatorApi, UserApi};
 pub use batch::{Batch, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, Receipt};
 pub use checkpoint::{Checkpoint, VerifierKey};
 pub use digest::Digest;
 pub use entry::{Entry, Event, Payload, Reason, Record, RunId, StepId};
 pub use keys::{PublicKey, SecretKey, Signature};
 pub use service::{Config, Ledger};
+pub use store::{Database, PostgresUrl, backup, move_to_postgres};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::Digest;
 
 /// A complete subtree: the `2^level` leaves that end just before position `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Subtree {
     pub end: u64,
     pub level: u32,
@@ -86,6 +86,16 @@ pub(crate) fn inclusion_path(position: u64, size: u64) -> Vec<Range<u64>> {
     }
     path.reverse();
     path
+}
+
+/// The root of the tree of `size` leaves in which `path` leads up from `leaf` at `position`.
+pub(crate) fn root_from(leaf: Digest, position: u64, size: u64, path: &[Digest]) -> Option<Digest> {
+    let siblings = inclusion_path(position, size);
+    let join = |inner, (leaves, sibling): (&Range<u64>, _)| match leaves.start < position {
+        true => Digest::node(sibling, &inner),
+        false => Digest::node(&inner, sibling),
+    };
+    (position < size && siblings.len() == path.len()).then(|| siblings.iter().zip(path).fold(leaf, join))
 }
 
 /// The ranges whose roots prove that the tree of `new` leaves extends that of `old`, for `0 < old <= new`.

@@ -32,6 +32,8 @@ pub(crate) struct Run {
     /// The entry that stopped the run, until it goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
+    /// The size of its journal, with payloads.
+    pub bytes: u64,
     steps: u32,
     tool_calls: u32,
     refusals: u32,
@@ -58,6 +60,7 @@ impl Run {
             holder: None,
             claimable: true,
             stop: None,
+            bytes: 0,
             steps: 0,
             tool_calls: 0,
             refusals: 0,
@@ -154,6 +157,7 @@ impl Run {
             revision: self.revision,
             submitted: time(self.submitted),
             updated: time(self.updated),
+            erased: self.history.erased,
             answer: None,
             detail: None,
         }

@@ -84,7 +84,7 @@ impl Session {
 
     /// Newest first, fetched as they are needed. Without a namespace, those of all.
     pub fn runs(&self, namespace: Option<String>) -> impl Stream<Item = Result<RunView, Error>> {
-        let first = RunFilter { namespace, before: None, limit: Some(MAX_PAGE) };
+        let first = RunFilter { namespace, limit: Some(MAX_PAGE), ..RunFilter::default() };
         let pages = stream::try_unfold(Some(first), async |filter| {
             let Some(filter) = filter else { return Ok::<_, Error>(None) };
             let page = self.api.runs(filter.clone()).await?;

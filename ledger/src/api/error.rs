@@ -40,7 +40,7 @@ pub enum Error {
     Backlog { pending: u64 },
     #[error(
         "the log of {0:?} is behind or differs from its last checkpoint, so it takes no entries; \
-         restore the database that matches the checkpoint"
+         restore a database that matches the checkpoint, or run `aedile ledger recover`"
     )]
     Diverged(String),
     /// The call may or may not have taken effect. It is safe to repeat an append, and a submission with a key.
@@ -55,6 +55,14 @@ impl Error {
     /// Whether the same call may succeed later.
     pub fn is_retryable(&self) -> bool {
         matches!(self, Self::Backlog { .. } | Self::Unavailable(_))
+    }
+
+    /// For when the database is unusable for one change or process, but need not be for the caller's next.
+    pub(crate) fn into_retryable(self) -> Self {
+        match self {
+            Self::Unusable(cause) => Self::Unavailable(cause),
+            other => other,
+        }
     }
 
     pub(crate) fn check_size(what: &str, size: usize, limit: usize) -> Result<(), Self> {

@@ -21,6 +21,7 @@ pub trait NodeApi: Send + Sync {
     async fn catalog(&self, known: Option<u64>, wait: Duration) -> Result<Option<NodeCatalog>, Error>;
 
     /// Takes runs, sharing them fairly between organisations. Keep at most one claim in flight.
+    /// It stops waiting, with no runs, when one of `holding` is cancelled or taken: send a heartbeat then.
     async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claim>, Error>;
 
     /// Answers once the whole batch is on disk. After [`Error::Unavailable`], send the same batch again: if

@@ -23,7 +23,7 @@ pub trait OperatorApi: Send + Sync {
     async fn fleet(&self) -> Result<Fleet, Error>;
 
     /// The runs of Run objects that changed after the cursor `after`; 0 is before the first. A run has its
-    /// answer only if its policy let that go to status.
+    /// answer only if its policy let that go to status, and comes once more, without it, when it is erased.
     async fn changes(&self, after: u64, wait: Duration) -> Result<Changes, Error>;
 }
 

@@ -108,7 +108,11 @@ pub struct RunView {
     /// Rises with every change to the run.
     pub revision: u64,
     pub submitted: Timestamp,
+    /// Once the run has ended, the time of its end.
     pub updated: Timestamp,
+    /// Its payloads are gone, and with them its answer and detail.
+    #[serde(default)]
+    pub erased: bool,
     /// Of a run that Succeeded, for a caller who may have it.
     pub answer: Option<String>,
     /// What else a stopped run has to say, such as a substrate's error text. Only with `payloads`.
@@ -119,6 +123,8 @@ pub struct RunView {
 pub struct RunFilter {
     /// Every namespace, if absent.
     pub namespace: Option<String>,
+    pub agent: Option<String>,
+    pub phase: Option<Phase>,
     /// Only runs older than this one: the last of the previous page.
     pub before: Option<RunId>,
     /// At most, and by default, [`MAX_PAGE`](super::MAX_PAGE).
@@ -143,6 +149,8 @@ pub struct Organisation {
     pub entries: u64,
     /// Its log is behind or differs from its anchored checkpoint, and takes no entries.
     pub diverged: bool,
+    /// The generations of its earlier logs, which recoveries closed.
+    pub closed: Vec<u32>,
 }
 
 /// The enrolled nodes.

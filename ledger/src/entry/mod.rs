@@ -16,7 +16,7 @@ pub use ids::{RunId, StepId};
 pub use reason::{Failure, Reason};
 pub use record::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES, Payload, Record, Salt};
 
-use crate::{Digest, PublicKey};
+use crate::{Checkpoint, Digest, PublicKey};
 
 /// The version of the format that this release writes and reads.
 pub const VERSION: u32 = 1;
@@ -106,9 +106,35 @@ pub enum Event {
     Resumed { by: String },
     /// A person settled a step whose outcome was unknown.
     Answered { by: String, answer: Answer },
+    /// A finished run's payloads were destroyed, for `by` or because its retention was over.
+    Erased {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<String>,
+    },
+    /// The ledger signs with `key` from here on. The key before it signs this entry.
+    Rotated { key: PublicKey },
+    /// The first entry of a log that replaces one which had diverged from its anchor.
+    Recovered(Box<Recovery>),
 }
 
 impl Event {
+    /// Every [`kind`](Self::kind).
+    pub const KINDS: [&str; 13] = [
+        "enrolled",
+        "policy",
+        "submitted",
+        "inference",
+        "tool",
+        "analysis",
+        "result",
+        "stopped",
+        "resumed",
+        "answered",
+        "erased",
+        "rotated",
+        "recovered",
+    ];
+
     /// The event's name in the stored format.
     pub fn kind(&self) -> &'static str {
         match self {
@@ -122,6 +148,9 @@ impl Event {
             Self::Stopped(_) => "stopped",
             Self::Resumed { .. } => "resumed",
             Self::Answered { .. } => "answered",
+            Self::Erased { .. } => "erased",
+            Self::Rotated { .. } => "rotated",
+            Self::Recovered(_) => "recovered",
         }
     }
 
@@ -133,6 +162,15 @@ impl Event {
             }
             Self::Stopped(stop) => stop.status,
             _ => None,
+        }
+    }
+
+    /// The class of its label, its stop or its submission.
+    pub fn class(&self) -> Option<Class> {
+        match self {
+            Self::Submitted { class, .. } => *class,
+            Self::Stopped(stop) => Some(stop.class),
+            _ => self.label().map(Label::class),
         }
     }
 
@@ -174,6 +212,17 @@ impl Stop {
     pub fn new(phase: Phase, class: Class) -> Self {
         Self { phase, reason: None, class, detail: None, awaits: Vec::new(), status: None, by: None }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recovery {
+    pub by: String,
+    /// The anchored checkpoint that the old log did not extend.
+    pub lost: Checkpoint,
+    /// A checkpoint of what the database had of the old log, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Checkpoint>,
 }
 
 /// Tokens sent and generated.

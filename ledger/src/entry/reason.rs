@@ -24,6 +24,7 @@ pub enum Reason {
     FolderUnavailable,
     JournalUnreadable,
     OrganisationChanged,
+    Recovered,
 }
 
 impl Reason {
@@ -55,6 +56,9 @@ impl Reason {
             Self::FolderUnavailable => "a folder that the agent needs is not granted or cannot be opened",
             Self::JournalUnreadable => "the run's stored entries cannot be read; run `aedile verify`",
             Self::OrganisationChanged => "the run's namespace moved to another organisation",
+            Self::Recovered => {
+                "the ledger was restored from before the run's end, so what the run did since is unknown"
+            }
         }
     }
 }

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::{Occupied, Vacant};
 
 use super::Ledger;
+use super::leases::MAX_NAME_BYTES;
 use super::transaction::Transaction;
 use crate::api::{Cause, Refusal};
 use crate::entry::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES};
 use crate::history::require;
 use crate::run::Run;
+use crate::store::entries::StoredEntry;
 use crate::{
-    Batch, Digest, Entry, Error, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, PublicKey, Receipt, Record, RunId,
-    StepId, batch, store,
+    Batch, Digest, Entry, Error, Event, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, PublicKey, Receipt, Record,
+    RunId, StepId, batch, store,
 };
 
 /// A batch whose bytes are known to be well formed and signed by `node`.
@@ -58,6 +60,10 @@ fn check_record(record: &Record) -> Result<(StepId, Entry), Error> {
     if entry.payload.is_some() && record.payload.is_none() {
         return Err(Error::Invalid("an entry came without its payload".into()));
     }
+    if let Event::Stopped(stop) = &entry.event {
+        let longest = stop.awaits.iter().map(String::len).max().unwrap_or(0);
+        Error::check_size("the name of an awaited substrate", longest, MAX_NAME_BYTES)?;
+    }
     let step = entry.step().ok_or_else(|| Error::Invalid("a node may only write entries of a run".into()))?;
     Ok((step, entry))
 }
@@ -95,16 +101,17 @@ impl Transaction {
     async fn admit(&mut self, checked: &Checked) -> Result<Vec<Run>, Error> {
         let pool = store::nodes::pool(&mut self.db, checked.node).await?;
         let mut staged = BTreeMap::<RunId, Result<Run, Refusal>>::new();
-        for (step, entry) in &checked.entries {
+        for ((step, entry), record) in checked.entries.iter().zip(&checked.batch.records) {
             let refuse = |cause| Refusal { run: step.run, seq: step.seq, cause };
             let slot = match staged.entry(step.run) {
                 Occupied(slot) => slot.into_mut(),
                 Vacant(slot) => slot.insert(self.run(step.run).map_err(|_| refuse(Cause::LeaseLost))),
             };
-            if let Ok(run) = slot
-                && let Err(cause) = self.admit_entry(run, entry, checked, &pool).await?
-            {
-                *slot = Err(refuse(cause));
+            if let Ok(run) = slot {
+                run.bytes += record.size() as u64;
+                if let Err(cause) = self.admit_entry(run, entry, checked, &pool).await? {
+                    *slot = Err(refuse(cause));
+                }
             }
         }
         let refusals: Vec<_> = staged.values().filter_map(|slot| slot.as_ref().err().cloned()).collect();
@@ -143,11 +150,11 @@ impl Transaction {
     /// The position of the batch, if the log has exactly these entries one after another.
     async fn already_stored(&mut self, checked: &Checked) -> Result<Option<u64>, Error> {
         self.flush().await?;
-        let head = store::logs::head(&mut self.db, &checked.batch.org).await?;
-        let first = store::entries::position(&mut self.db, checked.entries[0].0).await?;
-        let Some((head, first)) = head.zip(first) else { return Ok(None) };
+        let StepId { run, seq } = checked.entries[0].0;
+        let found = store::entries::of_run(&mut self.db, run, seq..seq.saturating_add(1), false).await?.pop();
+        let Some(StoredEntry { log, position: first, .. }) = found else { return Ok(None) };
         let stored =
-            store::logs::leaves(&mut self.db, head.id, first..first + checked.leaves.len() as u64).await?;
+            store::logs::leaves(&mut self.db, log, first..first + checked.leaves.len() as u64).await?;
         Ok((stored == checked.leaves).then_some(first))
     }
 }

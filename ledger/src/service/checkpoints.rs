@@ -1,41 +1,60 @@
-//! Checkpoints, the anchor, proofs and exports: what the ledger says of a log to the outside.
+//! Checkpoints, the anchor and exports: what the ledger says of a whole log to the outside.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::{Ledger, Shared, lock};
+use super::divergence::is_sound;
+use super::{Config, Shared, lock};
 use crate::anchor::Checkpoints;
 use crate::api::Export;
-use crate::merkle::{self, Frontier};
-use crate::store::logs::{self, Head, LogId};
-use crate::store::{Db, entries};
-use crate::{Checkpoint, Digest, Error, export};
+use crate::export::{self, Header};
+use crate::store::entries;
+use crate::store::logs::{self, Head};
+use crate::{Checkpoint, Error};
 
 /// An export reads this many entries at a time, and holds no transaction in between.
 const EXPORT_PAGE: u64 = 1000;
+
+impl Config {
+    pub(super) async fn anchored(&self) -> Result<Checkpoints, Error> {
+        (self.anchor.load().await)
+            .map_err(|error| Error::Unavailable(format!("the anchored checkpoints cannot be read: {error}")))
+    }
+}
 
 impl Shared {
     pub(super) fn check_writable(&self, org: &str) -> Result<(), Error> {
         if lock(&self.diverged).contains(org) { Err(Error::Diverged(org.to_owned())) } else { Ok(()) }
     }
 
-    /// Also anchors what a process that crashed had committed.
-    pub(super) async fn check_every_log(&self) -> Result<(), Error> {
-        let anchored = self.anchored().await?;
-        let stored = logs::sizes(&mut *self.store.reader().await?).await?;
-        let orgs = stored.into_iter().map(|(org, _)| org).chain(anchored.keys().cloned()).collect();
-        self.advance(&orgs, &anchored).await
+    pub(super) async fn head(&self, org: &str) -> Result<Head, Error> {
+        let head = logs::head(&mut self.store.reader().await?, org).await?;
+        head.ok_or_else(|| Error::UnknownOrganisation(org.to_owned()))
+    }
+
+    pub(super) async fn anchored(&self) -> Result<Checkpoints, Error> {
+        self.config.anchored().await
+    }
+
+    /// Finds the logs that have diverged, and those that a process which crashed left unanchored.
+    pub(super) async fn check_every_log(&self, anchored: &Checkpoints) -> Result<(), Error> {
+        let stored = logs::all(&mut self.store.reader().await?).await?;
+        let orgs = stored.into_iter().map(|head| head.org).chain(anchored.keys().cloned()).collect();
+        let newer = self.newer_than(anchored, &orgs).await?;
+        lock(&self.unanchored).extend(newer.into_keys());
+        Ok(())
     }
 
     pub(super) async fn anchor(&self) -> Result<(), Error> {
-        let orgs = std::mem::take(&mut *lock(&self.unanchored));
+        let mut orgs = std::mem::take(&mut *lock(&self.unanchored));
+        // Another process may have recovered them.
+        orgs.extend(lock(&self.diverged).iter().cloned());
         if orgs.is_empty() {
             return Ok(());
         }
-        let result = async { self.advance(&orgs, &self.anchored().await?).await }.await;
+        let result = self.advance(&orgs).await;
         if result.is_err() {
             self.metrics.failed_anchorings.inc();
             lock(&self.unanchored).extend(orgs);
@@ -43,19 +62,8 @@ impl Shared {
         result
     }
 
-    async fn anchored(&self) -> Result<Checkpoints, Error> {
-        (self.config.anchor.load().await)
-            .map_err(|error| Error::Unavailable(format!("the anchored checkpoints cannot be read: {error}")))
-    }
-
-    async fn advance(&self, orgs: &BTreeSet<String>, anchored: &Checkpoints) -> Result<(), Error> {
-        let mut newer = Checkpoints::new();
-        for org in orgs {
-            let checkpoint = self.attest(org, anchored.get(org)).await?;
-            if checkpoint.size() > anchored.get(org).map_or(0, Checkpoint::size) {
-                newer.insert(org.clone(), checkpoint);
-            }
-        }
+    async fn advance(&self, orgs: &BTreeSet<String>) -> Result<(), Error> {
+        let newer = self.newer_than(&self.anchored().await?, orgs).await?;
         if newer.is_empty() {
             return Ok(());
         }
@@ -63,49 +71,90 @@ impl Shared {
             .map_err(|error| Error::Unavailable(format!("the checkpoints cannot be anchored: {error}")))
     }
 
-    /// The only place where a checkpoint is signed, and only for a log that extends the anchored one.
+    async fn newer_than(
+        &self,
+        anchored: &Checkpoints,
+        orgs: &BTreeSet<String>,
+    ) -> Result<Checkpoints, Error> {
+        let mut newer = Checkpoints::new();
+        for org in orgs {
+            let old = anchored.get(org);
+            match self.attest(org, old).await {
+                Ok(new) if old.is_none_or(|old| new.is_after(old)) => drop(newer.insert(org.clone(), new)),
+                Ok(_) | Err(Error::UnknownOrganisation(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(newer)
+    }
+
+    /// A checkpoint of the present log if that extends the anchored one, and otherwise the anchored one.
     /// That must have been read first: another process may anchor a later commit at any time.
     async fn attest(&self, org: &str, anchored: Option<&Checkpoint>) -> Result<Checkpoint, Error> {
         let mut db = self.store.reader().await?;
         let head = logs::head(&mut db, org).await?;
-        if let Some(anchored) = anchored {
-            let sound = match &head {
-                Some(head) => extends(&mut db, head, anchored).await?,
-                None => false,
-            };
-            if !sound {
-                if lock(&self.diverged).insert(org.to_owned()) {
-                    self.metrics.diverged_logs.inc();
-                    tracing::error!(
-                        org,
-                        "the log does not extend its anchored checkpoint, and takes no entries"
-                    );
-                }
-                return Ok(anchored.clone());
-            }
+        // A retired key must not sign for what came after it. Another replica can answer.
+        self.keyring.check(&mut db).await.map_err(Error::into_retryable)?;
+        let sound = is_sound(&mut db, &self.keyring.chain, head.as_ref(), anchored).await?;
+        self.note_soundness(org, sound);
+        match (head, anchored) {
+            (Some(head), _) if sound => Ok(self.sign(&head)),
+            (_, Some(anchored)) => Ok(anchored.clone()),
+            (_, None) => Err(Error::UnknownOrganisation(org.to_owned())),
         }
-        let tree = head.ok_or_else(|| Error::UnknownOrganisation(org.to_owned()))?.tree;
-        Ok(Checkpoint::sign(&self.config.key, org, tree.size(), tree.root()))
+    }
+
+    fn note_soundness(&self, org: &str, sound: bool) {
+        let mut diverged = lock(&self.diverged);
+        if sound {
+            diverged.remove(org);
+        } else if diverged.insert(org.to_owned()) {
+            tracing::error!(org, "the log does not extend its anchored checkpoint, and takes no entries");
+        }
+        self.metrics.diverged_logs.set(diverged.len() as i64);
+    }
+
+    /// Only for a log that is sound, or that a recovery closes.
+    pub(super) fn sign(&self, head: &Head) -> Checkpoint {
+        let origin = self.keyring.chain.origin(&head.org, head.generation);
+        Checkpoint::sign(&self.config.key, origin, head.tree.size(), head.tree.root())
     }
 
     pub(super) async fn checkpoint(&self, org: &str) -> Result<Checkpoint, Error> {
         self.attest(org, self.anchored().await?.get(org)).await
     }
 
-    pub(super) async fn anchored_orgs(&self) -> Result<Vec<String>, Error> {
-        Ok(self.anchored().await?.into_keys().collect())
-    }
-
     pub(super) async fn export(self: Arc<Self>, org: &str) -> Result<Export, Error> {
         let checkpoint = self.checkpoint(org).await?;
-        let head = logs::head(&mut *self.store.reader().await?, org).await?;
-        let log = head.as_ref().map(|head| head.id);
+        let head = logs::head(&mut self.store.reader().await?, org).await?;
         // A diverged log goes out whole: cut to its anchored checkpoint, it could verify and hide the damage.
         let size = match self.check_writable(org) {
             Ok(()) => checkpoint.size(),
-            Err(_) => head.map_or(0, |head| head.tree.size()),
+            Err(_) => head.as_ref().map_or(0, |head| head.tree.size()),
         };
-        let writer = export::Writer::new(org, checkpoint.origin().to_owned());
+        Ok(self.stream(org, head, size, checkpoint))
+    }
+
+    pub(super) async fn export_closed(self: Arc<Self>, org: &str, generation: u32) -> Result<Export, Error> {
+        let closed = logs::closed(&mut self.store.reader().await?, org).await?;
+        let head = closed.into_iter().find(|head| head.generation == generation).ok_or_else(|| {
+            Error::Invalid(format!("the organisation {org:?} has no closed log of generation {generation}"))
+        })?;
+        let (size, checkpoint) = (head.tree.size(), self.sign(&head));
+        Ok(self.stream(org, Some(head), size, checkpoint))
+    }
+
+    fn stream(self: Arc<Self>, org: &str, head: Option<Head>, size: u64, checkpoint: Checkpoint) -> Export {
+        let generation = head.as_ref().map_or(checkpoint.generation(), |head| head.generation);
+        let writer = export::Writer::new(&Header {
+            export: export::VERSION,
+            org: org.to_owned(),
+            generation,
+            closed: head.as_ref().is_some_and(|head| head.closed),
+            origin: self.keyring.chain.origin(org, generation),
+            keys: self.keyring.chain.clone(),
+        });
+        let log = head.map(|head| head.id);
         let pages = stream::try_unfold((Some(writer), 0), move |(writer, start)| {
             let (shared, checkpoint) = (self.clone(), checkpoint.clone());
             async move {
@@ -119,66 +168,6 @@ impl Shared {
                 Ok(Some((writer.take().into(), (Some(writer), end))))
             }
         });
-        Ok(pages.boxed())
+        pages.boxed()
     }
-}
-
-/// Rebuilds the old tree and then the head's from the same stored subtrees. Both roots can come out right
-/// only if the one is a prefix of the other.
-async fn extends(db: &mut Db, head: &Head, old: &Checkpoint) -> Result<bool, Error> {
-    if head.tree.size() <= old.size() {
-        return Ok((head.tree.size(), head.tree.root()) == (old.size(), old.root()));
-    }
-    let mut tree = Frontier::default();
-    for (size, root) in [(old.size(), old.root()), (head.tree.size(), head.tree.root())] {
-        for subtree in merkle::cover(tree.size()..size) {
-            let Some(stored) = logs::subtree_root(db, head.id, subtree).await? else { return Ok(false) };
-            tree.push_subtree(subtree.level, stored, |_, _| {});
-        }
-        if tree.root() != root {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-impl Ledger {
-    /// The RFC 6962 proof that the entry at `position` is among the log's first `size`.
-    pub async fn inclusion_proof(&self, org: &str, position: u64, size: u64) -> Result<Vec<Digest>, Error> {
-        if position >= size {
-            return Err(Error::Invalid(format!("a tree of {size} entries has no position {position}")));
-        }
-        self.proof(org, size, merkle::inclusion_path(position, size)).await
-    }
-
-    /// The RFC 6962 proof that the log's first `new` entries extend its first `old`.
-    pub async fn consistency_proof(&self, org: &str, old: u64, new: u64) -> Result<Vec<Digest>, Error> {
-        if !(1..=new).contains(&old) {
-            return Err(Error::Invalid(format!("the earlier size must be from 1 to {new}")));
-        }
-        self.proof(org, new, merkle::consistency_path(old, new)).await
-    }
-
-    async fn proof(&self, org: &str, size: u64, path: Vec<Range<u64>>) -> Result<Vec<Digest>, Error> {
-        let mut db = self.shared.store.reader().await?;
-        let head =
-            logs::head(&mut db, org).await?.ok_or_else(|| Error::UnknownOrganisation(org.to_owned()))?;
-        if size > head.tree.size() {
-            return Err(Error::Invalid(format!("the log has only {} entries", head.tree.size())));
-        }
-        let mut proof = Vec::with_capacity(path.len());
-        for leaves in path {
-            proof.push(root(&mut db, head.id, leaves).await?);
-        }
-        Ok(proof)
-    }
-}
-
-async fn root(db: &mut Db, log: LogId, leaves: Range<u64>) -> Result<Digest, Error> {
-    let mut roots = Vec::new();
-    for subtree in merkle::cover(leaves) {
-        let root = logs::subtree_root(db, log, subtree).await?;
-        roots.push(root.ok_or_else(|| Error::Unusable("part of a log is gone; run `aedile verify`".into()))?);
-    }
-    Ok(merkle::root_of(&roots))
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use aedile_crds::Phase;
+
 use super::Ledger;
-use super::signals::Waiter;
 use super::transaction::Transaction;
 use crate::api::{Claim, ClaimRequest, Enrolment, Lease, MAX_PAGE};
 use crate::run::Run;
@@ -12,30 +13,49 @@ use crate::store::nodes::Node;
 use crate::store::runs;
 use crate::{Entry, Error, Event, PublicKey, Record, RunId};
 
+/// A claim takes no further run once their journals come to this. One run is handed out whatever its size.
+const REPLY_BYTES: u64 = 16 << 20;
+
 impl Ledger {
     pub(super) async fn claim(&self, node: PublicKey, request: ClaimRequest) -> Result<Vec<Claim>, Error> {
         let ClaimRequest { max, holding, only, wait } = request;
-        let mut waiter = Waiter::new(&self.shared.signals.work, wait);
+        let mut waiter = self.shared.signals.for_work(wait);
+        let mut watched: HashSet<_> = holding.into_iter().collect();
         // What the node said that it holds is out of date by the second try.
-        let mut holding = Some(holding.into_iter().collect());
+        let mut holding = Some(watched.clone());
         loop {
-            let (holding, max) = (holding.take(), max.min(MAX_PAGE));
+            let (is_first, holding, max) = (holding.is_some(), holding.take(), max.min(MAX_PAGE));
             let claim =
                 self.write(Vec::from_iter(only), move |tx| Box::pin(tx.claim(node, holding, only, max)));
             let claims = claim.await?;
             if !claims.is_empty() {
                 return self.with_journals(claims).await;
             }
-            if !waiter.again().await {
+            // A loss from before the call is not news, or a node that keeps naming it would never wait.
+            if (self.has_lost_any(node, &mut watched).await? && !is_first) || !waiter.again().await {
                 return Ok(claims);
             }
         }
     }
 
+    /// Forgets the leases that have ended, and says whether one did so other than by the node's own stop.
+    async fn has_lost_any(&self, node: PublicKey, watched: &mut HashSet<Lease>) -> Result<bool, Error> {
+        if watched.is_empty() {
+            return Ok(false);
+        }
+        let mut db = self.shared.store.reader().await?;
+        let held: HashSet<_> =
+            runs::held_by(&mut db, node).await?.into_iter().map(|(lease, _)| lease).collect();
+        let ended: Vec<_> =
+            watched.extract_if(|lease| !held.contains(lease)).map(|lease| lease.run).collect();
+        let ended = runs::load(&mut db, &ended).await?;
+        Ok(ended.iter().any(|run| run.phase() == Phase::Cancelled || run.holder.is_some()))
+    }
+
     async fn with_journals(&self, mut claims: Vec<Claim>) -> Result<Vec<Claim>, Error> {
         self.shared.metrics.claims.inc_by(claims.len() as u64);
         let runs: Vec<_> = claims.iter().map(|claim| claim.lease.run).collect();
-        let mut journals = entries::journals(&mut *self.shared.store.reader().await?, &runs).await?;
+        let mut journals = entries::journals(&mut self.shared.store.reader().await?, &runs).await?;
         for claim in &mut claims {
             let stored = journals.remove(&claim.lease.run).unwrap_or_default().into_iter();
             let intact = stored.take(claim.next as usize).take_while(StoredEntry::is_intact);
@@ -43,6 +63,13 @@ impl Ledger {
         }
         Ok(claims)
     }
+}
+
+/// What a namespace's `concurrent_runs` leaves.
+struct Room {
+    free: usize,
+    /// Their holders may yet come back, so these count as held, and taking one over needs no room.
+    lapsed: HashSet<RunId>,
 }
 
 impl Transaction {
@@ -73,7 +100,12 @@ impl Transaction {
         let mut claims = Vec::with_capacity(chosen.len());
         let mut runs = self.runs(chosen).await?;
         runs.retain(|run| self.shared.check_writable(&run.org).is_ok());
+        let mut bytes = 0;
         for mut run in runs {
+            bytes += run.bytes;
+            if bytes > REPLY_BYTES && !claims.is_empty() {
+                break;
+            }
             self.introduce(&mut node, &run.org).await?;
             let lease = run.claim(key);
             let (org, namespace) = (run.org.clone(), run.namespace().to_owned());
@@ -90,7 +122,32 @@ impl Transaction {
     async fn choose_one(&mut self, id: RunId, pool: &str) -> Result<Vec<RunId>, Error> {
         let Ok(run) = self.run(id) else { return Ok(Vec::new()) };
         let served = self.namespace(run.namespace()).await?.is_some_and(|found| found.is_served_by(pool));
-        Ok(if run.claimable && served { vec![id] } else { Vec::new() })
+        let room = self.room(run.namespace()).await?;
+        let fits = run.holder.is_some() || room.is_none_or(|room| room.free > 0);
+        Ok(if run.claimable && served && fits { vec![id] } else { Vec::new() })
+    }
+
+    /// `None` for a namespace with no limit.
+    async fn room(&mut self, namespace: &str) -> Result<Option<Room>, Error> {
+        let Some(limit) = self.namespace(namespace).await?.and_then(|found| found.concurrent_runs) else {
+            return Ok(None);
+        };
+        let active = runs::active(&mut self.db, namespace).await?;
+        let lapsed = active.iter().filter(|(_, claimable)| *claimable).map(|(run, _)| *run).collect();
+        Ok(Some(Room { free: (limit as usize).saturating_sub(active.len()), lapsed }))
+    }
+
+    /// What the namespace may start of its oldest `max` runs, and under a limit every run to take over.
+    async fn offered(&mut self, namespace: &str, max: u32) -> Result<Vec<RunId>, Error> {
+        let Some(Room { free, lapsed }) = self.room(namespace).await? else {
+            return runs::claimable(&mut self.db, namespace, max).await;
+        };
+        let free = free.min(max as usize);
+        let mut offered = runs::claimable(&mut self.db, namespace, (free + lapsed.len()) as u32).await?;
+        offered.retain(|run| !lapsed.contains(run));
+        offered.truncate(free);
+        offered.extend(lapsed);
+        Ok(offered)
     }
 
     /// Organisations take turns, within a claim and from one claim to the next. Each gives its oldest runs.
@@ -101,13 +158,21 @@ impl Transaction {
         let last_turn = self.log(last_org).await?.head().turn;
 
         let mut queues = Vec::new();
-        for namespaces in busy.chunk_by(|a, b| a.0 == b.0).take(max as usize) {
-            let mut queue = Vec::new();
-            for (_, namespace) in namespaces.iter().take(max as usize) {
-                queue.extend(runs::claimable(&mut self.db, namespace, max).await?);
+        for namespaces in busy.chunk_by(|a, b| a.0 == b.0) {
+            let (mut queue, mut offering) = (Vec::new(), 0);
+            for (_, namespace) in namespaces {
+                let offered = self.offered(namespace, max).await?;
+                offering += u32::from(!offered.is_empty());
+                queue.extend(offered);
+                if offering == max {
+                    break;
+                }
             }
             queue.sort_unstable();
-            queues.push((&namespaces[0].0, queue));
+            queues.extend((offering > 0).then_some((&namespaces[0].0, queue)));
+            if queues.len() == max as usize {
+                break;
+            }
         }
         let chosen = take_turns(&queues, max as usize);
         for (turn, (org, _)) in (last_turn + 1..).zip(&chosen) {
@@ -118,11 +183,10 @@ impl Transaction {
 
     /// Writes the node's `enrolled` entry before it can have a lease in this log.
     async fn introduce(&mut self, node: &mut Node, org: &str) -> Result<(), Error> {
-        if !node.logs.contains(org) {
+        if node.logs.insert(self.log(org).await?.head().id) {
             let Enrolment { node: name, key, pool, identity, .. } = node.enrolment.clone();
             let entry = Entry::new(Event::Enrolled { node: name, key, pool, identity });
             self.record(org, &entry, Record::new(entry.clone(), None)?).await?;
-            node.logs.insert(org.to_owned());
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use aedile_crds::Phase;
 
 use super::Ledger;
-use super::submit::MAX_IDENTITY_BYTES;
+use super::submit::identity;
 use super::transaction::Transaction;
 use crate::api::RunView;
 use crate::entry::{Answer, Stop};
@@ -19,8 +19,7 @@ pub(super) enum Action {
 
 impl Ledger {
     pub(super) async fn control(&self, run: RunId, action: Action, by: &str) -> Result<RunView, Error> {
-        Error::check_size("the caller's name", by.len(), MAX_IDENTITY_BYTES)?;
-        let by = by.to_owned();
+        let by = identity(by)?;
         self.write(vec![run], move |transaction| Box::pin(transaction.control(run, action, by))).await
     }
 }
@@ -51,7 +50,9 @@ impl Transaction {
             ..Entry::new(event)
         };
         run.follow(&entry, None).map_err(|_| wrong_phase)?;
-        self.record(&run.org, &entry, Record::new(entry.clone(), None)?).await?;
+        let record = Record::new(entry.clone(), None)?;
+        run.bytes += record.size() as u64;
+        self.record(&run.org, &entry, record).await?;
         Ok(self.put(run).await?.view())
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use aedile_policies::catalog::model_pool;
 
 use super::transaction::Transaction;
-use super::{Ledger, Shared, now};
+use super::{Ledger, Shared, lock, now};
 use crate::api::{Endpoint, Enrolment, Fleet, Health, Heartbeat, HeartbeatReply, Lease, NodeView};
 use crate::run::Run;
 use crate::store::nodes::{self, Node};
@@ -15,17 +15,17 @@ use crate::{Error, PublicKey};
 
 /// How long a dead node that holds no run is still listed.
 const REMEMBERED: Duration = Duration::from_secs(3600);
-const MAX_NAME_BYTES: usize = 1024;
+pub(super) const MAX_NAME_BYTES: usize = 1024;
 
 fn milliseconds(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 impl Shared {
-    /// A lease that ended by this time has lapsed. Nodes cannot renew while the ledger is down, so none
-    /// lapses until it has been up for one lease.
+    /// A lease that ended by this time has lapsed. Nodes cannot renew while the ledger or its database is down,
+    /// so none lapses until both have been up for one lease.
     pub(super) fn lapse_time(&self, now: i64) -> i64 {
-        if self.opened.elapsed() < self.config.lease { i64::MIN } else { now }
+        if lock(&self.up_since).elapsed() < self.config.lease { i64::MIN } else { now }
     }
 }
 
@@ -49,7 +49,7 @@ impl Ledger {
         let lapse_time = self.shared.lapse_time(now());
         let mut fleet = Fleet::default();
         for Node { enrolment, expires, health, .. } in
-            nodes::all(&mut *self.shared.store.reader().await?).await?
+            nodes::all(&mut self.shared.store.reader().await?).await?
         {
             let live = expires > lapse_time;
             for (substrate, health) in health.iter().filter(|_| live) {

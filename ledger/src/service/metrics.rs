@@ -12,6 +12,7 @@ pub(super) struct Metrics {
     pub claims: IntCounter,
     refusals: IntCounterVec,
     pub failed_anchorings: IntCounter,
+    pub failed_sweeps: IntCounter,
     pub diverged_logs: IntGauge,
 }
 
@@ -34,6 +35,7 @@ impl Metrics {
             claims: counter("claims_total", "Runs handed to nodes.")?,
             refusals: register(registry, IntCounterVec::new(refusals, &["cause"])?)?,
             failed_anchorings: counter("failed_anchorings_total", "Failed attempts to anchor checkpoints.")?,
+            failed_sweeps: counter("failed_sweeps_total", "Failed attempts to erase what is due.")?,
             diverged_logs: register(registry, IntGauge::with_opts(diverged)?)?,
         })
     }

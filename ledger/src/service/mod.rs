@@ -5,14 +5,20 @@
 //! the store. Nothing that another process could change is remembered between transactions.
 
 mod append;
+mod audit;
+mod background;
 mod checkpoints;
 mod claim;
 mod control;
+mod divergence;
+mod erasure;
+mod keyring;
 mod leases;
 mod metrics;
 mod node;
 mod open_log;
 mod operator;
+mod proofs;
 mod publish;
 mod signals;
 mod submit;
@@ -21,46 +27,60 @@ mod user;
 mod writer;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use prometheus::Registry;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::Notify;
 
+use self::keyring::Keyring;
 use self::metrics::Metrics;
 use self::signals::Signals;
 use self::transaction::Transaction;
-use self::writer::Job;
+use self::writer::Queue;
 use crate::anchor::Anchor;
-use crate::store::Store;
+use crate::store::{Database, Store};
 use crate::{Error, RunId, SecretKey};
 
+/// Opening waits this long for what is due to be erased. The rest is done in the background.
+const FIRST_SWEEP: Duration = Duration::from_secs(5);
+
 pub struct Config {
-    /// The SQLite file. Its folder must exist, on a local or block volume.
-    pub database: PathBuf,
+    pub database: Database,
     pub key: SecretKey,
+    /// If the database is still this key's, opening it hands it over to `key`.
+    pub previous_key: Option<SecretKey>,
     pub anchor: Arc<dyn Anchor>,
     /// How long a node keeps its runs without a heartbeat.
     pub lease: Duration,
     /// An organisation with this many Pending runs is refused another.
     pub max_pending: u64,
+    /// How soon a waiter sees a lease that has lapsed, or a commit that it was not told of.
+    pub poll: Duration,
 }
 
 impl Config {
-    pub fn new(database: impl Into<PathBuf>, key: SecretKey, anchor: Arc<dyn Anchor>) -> Self {
-        Self { database: database.into(), key, anchor, lease: Duration::from_secs(15), max_pending: 10_000 }
+    pub fn new(database: impl Into<Database>, key: SecretKey, anchor: Arc<dyn Anchor>) -> Self {
+        Self {
+            database: database.into(),
+            key,
+            previous_key: None,
+            anchor,
+            lease: Duration::from_secs(15),
+            max_pending: 10_000,
+            poll: Duration::from_millis(500),
+        }
     }
 }
 
-/// A handle on an open ledger. It implements [`UserApi`](crate::UserApi) and
+/// A handle on an open ledger. It implements [`UserApi`](crate::UserApi), [`AuditApi`](crate::AuditApi) and
 /// [`OperatorApi`](crate::OperatorApi), and [`node`](Self::node) gives a [`NodeApi`](crate::NodeApi).
 #[derive(Clone)]
 pub struct Ledger {
     shared: Arc<Shared>,
-    jobs: mpsc::Sender<Job>,
+    queue: Queue,
     finished: futures::future::Shared<BoxFuture<'static, Result<(), Error>>>,
 }
 
@@ -68,9 +88,11 @@ pub struct Ledger {
 struct Shared {
     config: Config,
     store: Store,
+    keyring: Keyring,
     signals: Signals,
     metrics: Metrics,
-    opened: Instant,
+    /// Since when nodes have been able to renew their leases.
+    up_since: Mutex<Instant>,
     closing: Notify,
     /// Organisations whose logs do not extend their anchored checkpoints.
     diverged: Mutex<BTreeSet<String>>,
@@ -82,24 +104,35 @@ impl Ledger {
     /// Opens the database, making it if need be, and checks each log against the anchor.
     pub async fn open(config: Config, registry: &Registry) -> Result<Self, Error> {
         let metrics = Metrics::new(registry).map_err(|error| Error::Invalid(error.to_string()))?;
-        let (store, db) = Store::open(&config.database, config.key.public()).await?;
+        let anchored = config.anchored().await?;
+        let (store, mut db) = Store::open(&config.database).await?;
+        let keyring = match Keyring::open(&mut db, &config, &anchored).await {
+            Ok(keyring) => keyring,
+            Err(error) => {
+                db.close().await;
+                return Err(error);
+            }
+        };
+        let listener = store.listener().await?;
         let shared = Arc::new(Shared {
+            signals: Signals::new(config.poll),
             config,
             store,
-            signals: Signals::default(),
+            keyring,
             metrics,
-            opened: Instant::now(),
+            up_since: Mutex::new(Instant::now()),
             closing: Notify::new(),
             diverged: Mutex::default(),
             unanchored: Mutex::default(),
         });
-        shared.check_every_log().await?;
+        shared.check_every_log(&anchored).await?;
 
-        let (jobs, queue) = mpsc::channel(writer::QUEUE);
-        let task = tokio::spawn(writer::run(shared.clone(), db, queue));
+        let (queue, jobs) = Queue::new();
+        let task = tokio::spawn(background::run(shared.clone(), db, listener, (queue.0.downgrade(), jobs)));
         let finished =
             task.map(|joined| joined.unwrap_or_else(|_| Err(Error::Unavailable("its writer died".into()))));
-        Ok(Self { shared, jobs, finished: finished.boxed().shared() })
+        let _unfinished = tokio::time::timeout(FIRST_SWEEP, background::sweep(&shared, &queue)).await;
+        Ok(Self { shared, queue, finished: finished.boxed().shared() })
     }
 
     /// Commits what is waiting, anchors it, and closes the database. Every clone of the handle is then dead.
@@ -108,7 +141,8 @@ impl Ledger {
         self.finished.clone().await
     }
 
-    /// Resolves if the writer dies, after which the process should exit. It never does after a clean close.
+    /// Resolves if the writer dies, or if the database was given another key, upgraded or moved. The process
+    /// should then exit. It never does after a clean close, nor for a full disk or a database that is down.
     pub async fn failed(&self) -> Error {
         match self.finished.clone().await {
             Ok(()) => std::future::pending().await,
@@ -116,23 +150,16 @@ impl Ledger {
         }
     }
 
-    /// Makes a change and answers once it is on disk. `runs` are loaded beforehand, together with those of
-    /// the other changes in the commit. A change may refuse only before it has written anything.
     async fn write<T: Send + 'static>(
         &self,
         runs: Vec<RunId>,
         change: impl FnOnce(&mut Transaction) -> BoxFuture<'_, Result<T, Error>> + Send + 'static,
     ) -> Result<T, Error> {
-        let closed = || Error::Unavailable("it is closed".into());
-        let (committed, commit) = oneshot::channel();
-        let (job, outcome) = Job::new(runs, change, committed);
-        self.jobs.send(job).await.map_err(|_| closed())?;
-        commit.await.map_err(|_| closed())??;
-        outcome.await.map_err(|_| closed())?
+        self.queue.write(runs, change).await
     }
 }
 
-/// The sets under these locks are valid whatever a panic interrupted.
+/// What is under these locks is valid whatever a panic interrupted.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::Ledger;
-use super::signals::Waiter;
 use crate::api::{Claim, ClaimRequest, Heartbeat, HeartbeatReply, NodeCatalog};
 use crate::store::{catalog, nodes};
 use crate::{Batch, Error, NodeApi, PublicKey, Receipt};
@@ -33,9 +32,9 @@ impl NodeApi for ForNode {
 
     async fn catalog(&self, known: Option<u64>, wait: Duration) -> Result<Option<NodeCatalog>, Error> {
         let shared = &self.ledger.shared;
-        let mut waiter = Waiter::new(&shared.signals.catalog, wait);
-        let pool = nodes::pool(&mut *shared.store.reader().await?, self.key).await?;
-        while known == Some(catalog::version(&mut *shared.store.reader().await?).await?) {
+        let mut waiter = shared.signals.for_catalog(wait);
+        let pool = nodes::pool(&mut shared.store.reader().await?, self.key).await?;
+        while known == Some(catalog::version(&mut shared.store.reader().await?).await?) {
             if !waiter.again().await {
                 return Ok(None);
             }

@@ -10,7 +10,6 @@ use crate::{
 };
 
 pub(super) struct OpenLog {
-    org: String,
     head: Head,
     dirty: bool,
     /// How many entries this transaction has added.
@@ -23,18 +22,9 @@ pub(super) struct OpenLog {
 }
 
 impl OpenLog {
-    pub fn new(org: &str, head: Head) -> Self {
+    pub fn new(head: Head) -> Self {
         let (entries, subtrees, unsigned) = Default::default();
-        Self {
-            org: org.to_owned(),
-            head,
-            dirty: false,
-            added: 0,
-            entries,
-            subtrees,
-            unsigned,
-            unsigned_bytes: 0,
-        }
+        Self { head, dirty: false, added: 0, entries, subtrees, unsigned, unsigned_bytes: 0 }
     }
 
     pub fn head(&self) -> &Head {
@@ -98,7 +88,7 @@ impl OpenLog {
 
     fn sign_own(&mut self, key: &SecretKey) {
         if !self.unsigned.is_empty() {
-            self.seal(key.public(), key.sign(&batch::signed_message(&self.org, &self.unsigned)));
+            self.seal(key.public(), key.sign(&batch::signed_message(&self.head.org, &self.unsigned)));
             self.unsigned.clear();
             self.unsigned_bytes = 0;
         }

@@ -5,7 +5,6 @@ use async_trait::async_trait;
 
 use super::Ledger;
 use super::control::Action;
-use super::signals::Waiter;
 use crate::api::{Changes, Fleet, MAX_PAGE, Published, RunView, Submission};
 use crate::store::runs;
 use crate::{Error, OperatorApi, RunId};
@@ -30,12 +29,12 @@ impl OperatorApi for Ledger {
 
     async fn changes(&self, after: u64, wait: Duration) -> Result<Changes, Error> {
         let store = &self.shared.store;
-        let mut waiter = Waiter::new(&self.shared.signals.feed, wait);
+        let mut waiter = self.shared.signals.for_feed(wait);
         // A cursor from the future was given out by a database that has since been replaced.
-        let last = runs::last_change(&mut *store.reader().await?).await?;
+        let last = runs::last_change(&mut store.reader().await?).await?;
         let mut changes = Changes { runs: Vec::new(), cursor: if after > last { 0 } else { after } };
         loop {
-            let changed = runs::changed_after(&mut *store.reader().await?, changes.cursor, MAX_PAGE).await?;
+            let changed = runs::changed_after(&mut store.reader().await?, changes.cursor, MAX_PAGE).await?;
             for (change, run) in changed {
                 let may_show = run.stop.as_ref().is_some_and(|stop| stop.status.is_some());
                 changes.runs.push(RunView { detail: None, ..self.view(&run, may_show).await? });

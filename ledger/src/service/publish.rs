@@ -7,12 +7,13 @@ use aedile_policies::catalog::{Catalog, NamespaceCatalog, model_pool};
 use serde::Serialize;
 
 use super::Ledger;
+use super::keyring::Keyring;
 use super::transaction::Transaction;
 use crate::api::{EVERY_POOL, NodeCatalog, Published};
 use crate::entry::Stop;
 use crate::store::catalog::{self, Prints};
 use crate::store::{entries, runs};
-use crate::{Digest, Entry, Error, Event, Reason, Record, SecretKey};
+use crate::{Digest, Entry, Error, Event, Reason, Record};
 
 /// A namespace, with all that can be worked out before the transaction.
 struct Prepared {
@@ -25,7 +26,7 @@ impl Ledger {
     pub(super) async fn replace_catalog(&self, mut catalog: Catalog) -> Result<Published, Error> {
         let namespaces = (std::mem::take(&mut catalog.namespaces).into_iter())
             .map(|(name, content)| {
-                Ok((name.clone(), prepare(&self.shared.config.key, name, content, &catalog)?))
+                Ok((name.clone(), prepare(&self.shared.keyring, name, content, &catalog)?))
             })
             .collect::<Result<_, Error>>()?;
         self.write(Vec::new(), |transaction| Box::pin(transaction.publish(catalog, namespaces))).await
@@ -33,8 +34,15 @@ impl Ledger {
 
     /// The part of the catalog that nodes of `pool` may have.
     pub async fn catalog(&self, pool: &str) -> Result<NodeCatalog, Error> {
-        let mut snapshot = self.shared.store.snapshot().await?;
-        let (version, mut catalog) = catalog::shared(&mut snapshot).await?;
+        let mut db = self.shared.store.reader().await?;
+        let (version, mut catalog, namespaces) = loop {
+            let (version, shared) = catalog::shared(&mut db).await?;
+            let namespaces = catalog::namespaces_of(&mut db, pool).await?;
+            // Otherwise the two parts are from different publications.
+            if catalog::version(&mut db).await? == version {
+                break (version, shared, namespaces);
+            }
+        };
         if pool != EVERY_POOL {
             catalog.pools.retain(|name, _| name == pool);
             let uses = |substrate| {
@@ -49,7 +57,7 @@ impl Ledger {
             catalog.substrates.retain(|name, _| allowed.contains(name));
         }
         let mut policies = BTreeMap::new();
-        for (name, content, policy) in catalog::namespaces_of(&mut snapshot, pool).await? {
+        for (name, content, policy) in namespaces {
             policies.insert(name.clone(), policy);
             catalog.namespaces.insert(name, content);
         }
@@ -58,13 +66,13 @@ impl Ledger {
 }
 
 fn prepare(
-    key: &SecretKey,
+    keyring: &Keyring,
     name: String,
     content: NamespaceCatalog,
     shared: &Catalog,
 ) -> Result<Prepared, Error> {
-    // The name becomes a line of a checkpoint.
-    if content.org.is_empty() || !content.org.bytes().all(|byte| byte.is_ascii_graphic()) {
+    // The name becomes a part of its log's origin.
+    if content.org.is_empty() || !content.org.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'/') {
         return Err(Error::Invalid(format!(
             "the organisation of the namespace {name:?} must be a label value, such as `legal`"
         )));
@@ -76,19 +84,20 @@ fn prepare(
             policy.rules.substrates.keys().map(|name| shared.substrates.get(name)).collect();
         (&policy.material, substrates)
     });
-    let material = print(key, &material)?;
+    let material = print(keyring, &material)?;
     let event = Event::Policy { rules: effective.map(|policy| Box::new(policy.rules.clone())), material };
-    let prints = Prints { policy: print(key, &(&content.org, &event))?, whole: print(key, &content)? };
+    let prints =
+        Prints { policy: print(keyring, &(&content.org, &event))?, whole: print(keyring, &content)? };
     let policy = Entry { namespace: Some(name), ..Entry::new(event) };
     // Refuse a policy that is too large for an entry now, while nothing has been written.
     Record::new(policy.clone(), None)?;
     Ok(Prepared { content, prints, policy })
 }
 
-fn print(key: &SecretKey, value: &impl Serialize) -> Result<Digest, Error> {
+fn print(keyring: &Keyring, value: &impl Serialize) -> Result<Digest, Error> {
     let json = serde_json::to_vec(value)
         .map_err(|_| Error::Invalid("the catalog cannot be written as JSON".into()))?;
-    Ok(key.keyed_digest(&json))
+    Ok(keyring.digest(&json))
 }
 
 impl Transaction {
@@ -109,12 +118,8 @@ impl Transaction {
         for (name, prepared) in namespaces {
             let old = stored.get(&name).copied();
             if self.shared.check_writable(&prepared.content.org).is_err() {
-                // It cannot join that log, and must not go on under its old policy in another.
-                if self.namespace(&name).await?.is_some_and(|current| current.org != prepared.content.org) {
-                    self.remove_namespace(&name).await?;
-                    changed = true;
-                }
-                diverged.insert(prepared.content.org);
+                diverged.insert(prepared.content.org.clone());
+                changed |= self.keep_for_recovery(&name, prepared, old).await?;
             } else if old != Some(prepared.prints) {
                 self.replace_namespace(&name, prepared, old).await?;
                 changed = true;
@@ -123,9 +128,50 @@ impl Transaction {
         if changed {
             version += 1;
             catalog::save_shared(&mut self.db, version, &shared).await?;
-            self.catalog_changed = true;
+            self.news.catalog = true;
         }
         Ok(Published { version, diverged: diverged.into_iter().collect() })
+    }
+
+    /// Stores a namespace whose log takes no entries, under no policy, so that a recovery starts from what
+    /// was last published and not from what the restored database had. Says whether anything changed.
+    async fn keep_for_recovery(
+        &mut self,
+        name: &str,
+        new: Prepared,
+        old: Option<Prints>,
+    ) -> Result<bool, Error> {
+        let unrecorded = Prints { policy: Digest::ZERO, ..new.prints };
+        if old == Some(new.prints) || old == Some(unrecorded) {
+            return Ok(false);
+        }
+        self.leave_other_log(name, &new.content.org).await?;
+        catalog::save_namespace(&mut self.db, name, new.content, Digest::ZERO, unrecorded).await?;
+        self.forget_namespace(name);
+        Ok(true)
+    }
+
+    /// Gives a new log the policy of each of its organisation's namespaces.
+    pub(super) async fn restate_policies(&mut self, org: &str) -> Result<(), Error> {
+        let (version, shared) = catalog::shared(&mut self.db).await?;
+        for (name, mut content, _) in catalog::namespaces_of(&mut self.db, EVERY_POOL).await? {
+            if content.org == org {
+                content.agents = catalog::agents(&mut self.db, &name).await?;
+                let prepared = prepare(&self.shared.keyring, name.clone(), content, &shared)?;
+                self.replace_namespace(&name, prepared, None).await?;
+            }
+        }
+        self.news.catalog = true;
+        catalog::save_shared(&mut self.db, version + 1, &shared).await
+    }
+
+    /// Ends what the namespace has in any other log than `org`'s.
+    async fn leave_other_log(&mut self, name: &str, org: &str) -> Result<(), Error> {
+        if self.namespace(name).await?.is_none_or(|current| current.org != org) {
+            self.withdraw_policy(name).await?;
+            self.cancel_strays(name, org).await?;
+        }
+        Ok(())
     }
 
     async fn replace_namespace(
@@ -135,12 +181,8 @@ impl Transaction {
         old: Option<Prints>,
     ) -> Result<(), Error> {
         let Prepared { content, prints, policy } = new;
-        let current = self.namespace(name).await?.cloned();
-        if current.as_ref().is_none_or(|current| current.org != content.org) {
-            self.withdraw_policy(name).await?;
-            self.cancel_strays(name, &content.org).await?;
-        }
-        let digest = match current {
+        self.leave_other_log(name, &content.org).await?;
+        let digest = match self.namespace(name).await?.cloned() {
             Some(current) if old.is_some_and(|old| old.policy == prints.policy) => current.policy,
             _ => {
                 self.flush().await?;
@@ -167,7 +209,7 @@ impl Transaction {
         if let Some(current) = self.namespace(name).await?.cloned()
             && self.shared.check_writable(&current.org).is_ok()
         {
-            let event = Event::Policy { rules: None, material: print(&self.shared.config.key, &())? };
+            let event = Event::Policy { rules: None, material: print(&self.shared.keyring, &())? };
             let entry = Entry { namespace: Some(name.to_owned()), ..Entry::new(event) };
             self.record_policy(&current.org, name, entry).await?;
         }

@@ -9,9 +9,13 @@ use crate::store::{catalog, entries, runs};
 use crate::{Digest, Entry, Error, Event, Payload, Record, RunId};
 
 /// Room for any Kubernetes user name.
-pub(super) const MAX_IDENTITY_BYTES: usize = 1024;
+const MAX_IDENTITY_BYTES: usize = 1024;
 /// How many agents an error lists.
 const AGENTS_LISTED: u32 = 20;
+
+pub(super) fn identity(by: &str) -> Result<String, Error> {
+    Error::check_size("the caller's name", by.len(), MAX_IDENTITY_BYTES).map(|()| by.to_owned())
+}
 
 struct NewRun {
     namespace: String,
@@ -28,7 +32,7 @@ enum Accepted {
 
 impl Ledger {
     pub(super) async fn accept(&self, submission: Submission) -> Result<RunView, Error> {
-        Error::check_size("the caller's name", submission.by.len(), MAX_IDENTITY_BYTES)?;
+        let by = identity(&submission.by)?;
         let key = self.key_of(&submission);
         let mut db = self.shared.store.reader().await?;
         // A repeat gets its run even if the agent has since been deleted.
@@ -38,7 +42,7 @@ impl Ledger {
             drop(db);
             return self.repeat(first, &submission).await;
         }
-        let Submission { namespace, agent, by, class, message, object, .. } = submission.clone();
+        let Submission { namespace, agent, class, message, object, .. } = submission.clone();
         let Some(spec) = catalog::agent(&mut db, &namespace, &agent).await? else {
             let known = catalog::agent_names(&mut db, &namespace, AGENTS_LISTED).await?;
             return Err(Error::UnknownAgent { namespace, agent, known });
@@ -66,19 +70,19 @@ impl Ledger {
             Some(object) => serde_json::json!([namespace, object.uid]),
             None => serde_json::json!([namespace, by, key.as_ref()?]),
         };
-        Some(self.shared.config.key.keyed_digest(scoped.to_string().as_bytes()))
+        Some(self.shared.keyring.digest(scoped.to_string().as_bytes()))
     }
 
     async fn repeat(&self, first: RunId, submission: &Submission) -> Result<RunView, Error> {
-        let stored = entries::of_run(&mut *self.shared.store.reader().await?, first, 0..1, true).await?;
+        let stored = entries::of_run(&mut self.shared.store.reader().await?, first, 0..1, true).await?;
         let logged = stored.into_iter().next().ok_or(Error::UnknownRun(first))?.open()?;
         let same_request = matches!(
             &logged.entry.event,
             Event::Submitted { agent, class, .. } if (agent, class) == (&submission.agent, &submission.class)
         );
-        if !same_request
-            || logged.payload.and_then(|payload| payload.text()).as_ref() != Some(&submission.message)
-        {
+        // No digest of the message is kept, so after an erasure any message is taken for the same.
+        let message = logged.payload.and_then(|payload| payload.text());
+        if !same_request || message.is_some_and(|message| message != submission.message) {
             return Err(Error::KeyReused(first));
         }
         Ok(self.load_run(first).await?.view())
@@ -102,7 +106,7 @@ impl Transaction {
         }
 
         let mut run = Run::submitted(&entry, &org).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        (run.key, run.object) = (key, object);
+        (run.key, run.object, run.bytes) = (key, object, record.size() as u64);
         self.keys.extend(key.map(|key| (key, run.id)));
         self.record(&org, &entry, record).await?;
         Ok(Accepted::New(Box::new(self.put(run).await?.view())))

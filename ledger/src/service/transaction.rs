@@ -1,16 +1,18 @@
 //! One write transaction. Rows are read once, changed in memory, and written in few statements.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map};
+use std::collections::{BTreeMap, HashMap, btree_map};
 use std::sync::Arc;
 
 use aedile_crds::Phase;
 
 use super::open_log::OpenLog;
-use super::{Shared, lock, now};
+use super::signals::News;
+use super::{Shared, lock};
 use crate::export::Place;
 use crate::history::InForce;
 use crate::run::Run;
 use crate::store::catalog::Namespace;
+use crate::store::runs::Indexed;
 use crate::store::{self, Db};
 use crate::{Digest, Entry, Error, Event, Record, RunId};
 
@@ -25,31 +27,18 @@ pub(super) struct Transaction {
     policies: PolicyCache,
     logs: BTreeMap<String, OpenLog>,
     runs: HashMap<RunId, Run>,
-    /// The runs to write, each with what the store says that it awaits.
-    unsaved: BTreeMap<RunId, Vec<String>>,
+    /// The runs to write, each with what the store has for it.
+    unsaved: BTreeMap<RunId, Option<Indexed>>,
     namespaces: HashMap<String, Option<Namespace>>,
     /// The idempotency keys of the runs that this transaction has added.
     pub keys: HashMap<Digest, RunId>,
-    changed: BTreeSet<RunId>,
-    pub catalog_changed: bool,
+    pub news: News,
 }
 
 impl Transaction {
     pub fn new(shared: Arc<Shared>, db: Db, policies: PolicyCache) -> Self {
-        let (logs, runs, unsaved, namespaces, keys, changed) = Default::default();
-        Self {
-            shared,
-            db,
-            now: 0,
-            policies,
-            logs,
-            runs,
-            unsaved,
-            namespaces,
-            keys,
-            changed,
-            catalog_changed: false,
-        }
+        let (logs, runs, unsaved, namespaces, keys, news) = Default::default();
+        Self { shared, db, now: 0, policies, logs, runs, unsaved, namespaces, keys, news }
     }
 
     pub fn into_parts(self) -> (Db, PolicyCache) {
@@ -57,24 +46,23 @@ impl Transaction {
     }
 
     pub async fn begin(&mut self) -> Result<(), Error> {
-        store::begin(&mut self.db).await?;
-        self.now = now();
-        Ok(())
+        self.now = self.db.begin().await?;
+        self.shared.keyring.check(&mut self.db).await
     }
 
     pub async fn commit(&mut self) -> Result<(), Error> {
         self.flush().await?;
-        store::commit(&mut self.db).await?;
-
         let Shared { signals, metrics, unanchored, .. } = &*self.shared;
+        if !self.news.is_empty() {
+            self.db.announce(|| signals.tell(&self.news)).await?;
+        }
+        self.db.commit().await?;
+
         for (org, log) in self.logs.iter().filter(|(_, log)| log.added > 0) {
             metrics.entries.inc_by(log.added);
             lock(unanchored).insert(org.clone());
         }
-        signals.runs_changed(self.changed.iter().filter_map(|id| self.runs.get(id)));
-        if self.catalog_changed {
-            signals.catalog_changed();
-        }
+        signals.wake(&self.news);
         Ok(())
     }
 
@@ -82,16 +70,9 @@ impl Transaction {
         for log in self.logs.values_mut() {
             log.flush(&mut self.db, &self.shared.config.key).await?;
         }
-        let mut runs = Vec::with_capacity(self.unsaved.len());
-        for (id, stored) in std::mem::take(&mut self.unsaved) {
-            let run = &self.runs[&id];
-            let awaited = run.awaited();
-            if awaited != stored {
-                store::runs::set_waits(&mut self.db, run, &stored, &awaited).await?;
-            }
-            runs.push(run);
-        }
-        store::runs::save(&mut self.db, &runs).await
+        let runs =
+            std::mem::take(&mut self.unsaved).into_iter().map(|(id, stored)| (&self.runs[&id], stored));
+        store::runs::save(&mut self.db, runs.collect()).await
     }
 
     pub async fn preload(&mut self, mut ids: Vec<RunId>) -> Result<(), Error> {
@@ -122,10 +103,20 @@ impl Transaction {
             let head = self.log(&run.org).await?.head_mut();
             head.pending = head.pending.saturating_add_signed(gained);
         }
-        self.unsaved.entry(run.id).or_insert_with(|| old.as_ref().map(Run::awaited).unwrap_or_default());
-        self.changed.insert(run.id);
+        // Its node should hear of a cancellation, and a namespace at its limit now has room.
+        if old.as_ref().is_some_and(|old| old.holder.is_some()) && run.holder.is_none() {
+            let limited =
+                self.namespace(run.namespace()).await?.is_some_and(|found| found.concurrent_runs.is_some());
+            self.news.work |= limited || run.phase() == Phase::Cancelled;
+        }
+        self.news.work |= run.claimable;
+        self.news.feed |= run.object.is_some();
+        self.news.add(run.id);
+        self.unsaved.entry(run.id).or_insert_with(|| old.as_ref().map(Indexed::of));
         run.revision += 1;
-        run.updated = self.now;
+        if !run.history.erased {
+            run.updated = self.now;
+        }
         Ok(self.runs.entry(run.id).or_insert(run))
     }
 
@@ -145,11 +136,18 @@ impl Transaction {
             btree_map::Entry::Vacant(closed) => {
                 let head = match store::logs::head(&mut self.db, org).await? {
                     Some(head) => head,
-                    None => store::logs::create(&mut self.db, org).await?,
+                    None => store::logs::create(&mut self.db, org, 0).await?,
                 };
-                closed.insert(OpenLog::new(org, head))
+                closed.insert(OpenLog::new(head))
             }
         })
+    }
+
+    /// Closes the organisation's log, which must have been flushed, and makes another.
+    pub async fn start_log(&mut self, org: &str, generation: u32) -> Result<(), Error> {
+        let head = store::logs::create(&mut self.db, org, generation).await?;
+        self.logs.insert(org.to_owned(), OpenLog::new(head));
+        Ok(())
     }
 
     /// Adds an entry under the ledger's own key.

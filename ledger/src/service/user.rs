@@ -6,7 +6,6 @@ use async_trait::async_trait;
 
 use super::Ledger;
 use super::control::Action;
-use super::signals::Waiter;
 use crate::api::{Export, Fleet, Logged, MAX_PAGE, Organisation, RunFilter, RunView, Submission};
 use crate::entry::Answer;
 use crate::run::Run;
@@ -16,7 +15,7 @@ use crate::{Checkpoint, Digest, Error, RunId, UserApi, VerifierKey};
 
 impl Ledger {
     pub(super) async fn load_run(&self, run: RunId) -> Result<Run, Error> {
-        runs::load(&mut *self.shared.store.reader().await?, &[run]).await?.pop().ok_or(Error::UnknownRun(run))
+        runs::load(&mut self.shared.store.reader().await?, &[run]).await?.pop().ok_or(Error::UnknownRun(run))
     }
 
     /// A text that is gone or was changed is left out, so that the run can still be seen.
@@ -24,7 +23,7 @@ impl Ledger {
         let mut view = run.view();
         if let Some(seq) = run.stop.as_ref().and_then(|stop| stop.detail).filter(|_| with_text) {
             let mut stored =
-                entries::of_run(&mut *self.shared.store.reader().await?, run.id, seq..seq + 1, true).await?;
+                entries::of_run(&mut self.shared.store.reader().await?, run.id, seq..seq + 1, true).await?;
             let text = stored.pop().and_then(|stored| stored.open().ok()?.payload?.text());
             *(if view.phase == Phase::Succeeded { &mut view.answer } else { &mut view.detail }) = text;
         }
@@ -46,7 +45,7 @@ impl UserApi for Ledger {
     }
 
     async fn wait(&self, run: RunId, seen: u64, wait: Duration, payloads: bool) -> Result<RunView, Error> {
-        let mut waiter = Waiter::new(self.shared.signals.run(run), wait);
+        let mut waiter = self.shared.signals.for_run(run, wait);
         loop {
             let run = self.load_run(run).await?;
             if run.revision > seen || !waiter.again().await {
@@ -57,7 +56,7 @@ impl UserApi for Ledger {
 
     async fn runs(&self, filter: RunFilter) -> Result<Vec<RunView>, Error> {
         let limit = filter.limit.map_or(MAX_PAGE, |limit| limit.min(MAX_PAGE));
-        Ok(runs::list(&mut *self.shared.store.reader().await?, &filter, limit)
+        Ok(runs::list(&mut self.shared.store.reader().await?, &filter, limit)
             .await?
             .iter()
             .map(Run::view)
@@ -67,19 +66,19 @@ impl UserApi for Ledger {
     async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error> {
         let next = self.load_run(run).await?.history.next;
         let stored =
-            entries::of_run(&mut *self.shared.store.reader().await?, run, from..next, payloads).await?;
+            entries::of_run(&mut self.shared.store.reader().await?, run, from..next, payloads).await?;
         stored.into_iter().map(StoredEntry::open).collect()
     }
 
     async fn policy(&self, digest: Digest) -> Result<Logged, Error> {
-        entries::policy(&mut *self.shared.store.reader().await?, digest)
+        entries::policy(&mut self.shared.store.reader().await?, digest)
             .await?
             .ok_or(Error::UnknownPolicy)?
             .open()
     }
 
     async fn in_force(&self, namespace: &str) -> Result<Logged, Error> {
-        let found = catalog::namespace(&mut *self.shared.store.reader().await?, namespace).await?;
+        let found = catalog::namespace(&mut self.shared.store.reader().await?, namespace).await?;
         self.policy(found.ok_or_else(|| Error::UnknownNamespace { namespace: namespace.to_owned() })?.policy)
             .await
     }
@@ -98,13 +97,21 @@ impl UserApi for Ledger {
 
     async fn organisations(&self) -> Result<Vec<Organisation>, Error> {
         // A log that the anchor knows and the database has lost is the one that most needs to be verified.
-        let lost = self.shared.anchored_orgs().await?.into_iter().map(|org| (org, 0));
+        let anchored = self.shared.anchored().await?;
         let mut db = self.shared.store.reader().await?;
+        let heads = logs::all(&mut db).await?;
         let mut organisations = BTreeMap::new();
-        for (name, entries) in lost.chain(logs::sizes(&mut db).await?) {
-            let diverged = self.shared.check_writable(&name).is_err();
+        for name in anchored.into_keys().chain(heads.iter().map(|head| head.org.clone())) {
+            let (diverged, namespaces, closed) =
+                (self.shared.check_writable(&name).is_err(), Vec::new(), Vec::new());
             organisations
-                .insert(name.clone(), Organisation { name, namespaces: Vec::new(), entries, diverged });
+                .insert(name.clone(), Organisation { name, namespaces, entries: 0, diverged, closed });
+        }
+        for head in heads {
+            organisations.entry(head.org).and_modify(|org| match head.closed {
+                true => org.closed.push(head.generation),
+                false => org.entries = head.tree.size(),
+            });
         }
         for (org, namespace) in entries::namespaces(&mut db).await? {
             organisations.entry(org).and_modify(|org| org.namespaces.push(namespace));

@@ -1,38 +1,47 @@
 //! Group commit. There is no timer: a group is whatever arrived during the previous commit.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
 use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Shared;
 use super::transaction::{PolicyCache, Transaction};
-use crate::store::{self, Db};
+use super::{Shared, lock};
+use crate::store::Db;
 use crate::{Error, RunId};
 
 /// Callers wait for room beyond this many changes.
-pub(super) const QUEUE: usize = 1024;
+const QUEUE: usize = 1024;
 const LARGEST_GROUP: usize = 512;
-const ANCHOR_EVERY: Duration = Duration::from_millis(500);
 
 type Apply = Box<dyn FnOnce(&mut Transaction) -> BoxFuture<'_, Result<(), Error>> + Send>;
-type Committed = oneshot::Sender<Result<(), Error>>;
 
 pub(super) struct Job {
     runs: Vec<RunId>,
     apply: Apply,
-    committed: Committed,
+    committed: oneshot::Sender<Result<(), Error>>,
 }
 
-impl Job {
-    /// The outcome that comes back means nothing until `committed` has said that it is on disk.
-    pub fn new<T: Send + 'static>(
+/// The way to the writer, which stops when the last of these is dropped.
+#[derive(Clone)]
+pub(super) struct Queue(pub mpsc::Sender<Job>);
+
+impl Queue {
+    pub fn new() -> (Self, mpsc::Receiver<Job>) {
+        let (sender, receiver) = mpsc::channel(QUEUE);
+        (Self(sender), receiver)
+    }
+
+    /// Makes a change and answers once it is on disk. `runs` are loaded beforehand, together with those of
+    /// the other changes in the commit. A change may refuse only before it has written anything.
+    pub async fn write<T: Send + 'static>(
+        &self,
         runs: Vec<RunId>,
         change: impl FnOnce(&mut Transaction) -> BoxFuture<'_, Result<T, Error>> + Send + 'static,
-        committed: Committed,
-    ) -> (Self, oneshot::Receiver<Result<T, Error>>) {
-        let (reply, outcome) = oneshot::channel();
+    ) -> Result<T, Error> {
+        let closed = || Error::Unavailable("it is closed".into());
+        let ((committed, commit), (reply, outcome)) = (oneshot::channel(), oneshot::channel());
         let apply: Apply = Box::new(|transaction| {
             Box::pin(async {
                 match change(transaction).await {
@@ -43,31 +52,25 @@ impl Job {
                 Ok(())
             })
         });
-        (Self { runs, apply, committed }, outcome)
+        self.0.send(Job { runs, apply, committed }).await.map_err(|_| closed())?;
+        commit.await.map_err(|_| closed())??;
+        outcome.await.map_err(|_| closed())?
     }
 }
 
-/// Commits and anchors until the ledger is closed or every handle is dropped.
-pub(super) async fn run(shared: Arc<Shared>, db: Db, queue: mpsc::Receiver<Job>) -> Result<(), Error> {
-    let (writing, mut written) = oneshot::channel::<()>();
-    let write = async {
-        commit_all(&shared, db, queue).await;
-        drop(writing);
-    };
-    let anchor = async {
-        while tokio::time::timeout(ANCHOR_EVERY, &mut written).await.is_err() {
-            if let Err(error) = shared.anchor().await {
-                tracing::warn!(%error, "the latest checkpoints were not anchored; trying again");
-            }
-        }
-        shared.anchor().await
-    };
-    let ((), anchored) = tokio::join!(write, anchor);
-    shared.store.close().await;
-    anchored
+enum Failure {
+    /// The next group may fare better.
+    Group(Error),
+    /// This process may no longer write to the database.
+    Lasting(Error),
 }
 
-async fn commit_all(shared: &Arc<Shared>, db: Db, mut queue: mpsc::Receiver<Job>) {
+/// Commits until the ledger is closed, every handle is dropped, or the database is no longer its own.
+pub(super) async fn commit_all(
+    shared: &Arc<Shared>,
+    db: Db,
+    mut queue: mpsc::Receiver<Job>,
+) -> Result<(), Error> {
     let mut kept = Some((db, PolicyCache::new()));
     let mut group = Vec::new();
     loop {
@@ -82,22 +85,27 @@ async fn commit_all(shared: &Arc<Shared>, db: Db, mut queue: mpsc::Receiver<Job>
         if changes.is_empty() {
             continue;
         }
-        let result = commit(shared, &mut kept, changes).await.map_err(|error| {
-            tracing::error!(%error, "a commit failed");
-            shared.metrics.failed_commits.inc();
-            // Whichever change was at fault, the others may well succeed next time.
-            match error {
-                Error::Unusable(cause) if callers.len() > 1 => Error::Unavailable(cause),
-                error => error,
+        let result = match commit(shared, &mut kept, changes).await {
+            Ok(()) => Ok(()),
+            Err(Failure::Lasting(error)) => return Err(error),
+            Err(Failure::Group(error)) => {
+                tracing::error!(%error, "a commit failed");
+                shared.metrics.failed_commits.inc();
+                if error.is_retryable() {
+                    *lock(&shared.up_since) = Instant::now();
+                }
+                // Whichever change was at fault, the others may well succeed next time.
+                Err(if callers.len() > 1 { error.into_retryable() } else { error })
             }
-        });
+        };
         for caller in callers {
             drop(caller.send(result.clone()));
         }
     }
     if let Some((db, _)) = kept {
-        store::close(db).await;
+        db.close().await;
     }
+    Ok(())
 }
 
 /// After a failure the connection is replaced: that rolls back, whatever state the failure left it in.
@@ -105,26 +113,40 @@ async fn commit(
     shared: &Arc<Shared>,
     kept: &mut Option<(Db, PolicyCache)>,
     changes: Vec<(Vec<RunId>, Apply)>,
-) -> Result<(), Error> {
+) -> Result<(), Failure> {
     let _timer = shared.metrics.commit_seconds.start_timer();
+    let reconnected = kept.is_none();
     let (db, policies) = match kept.take() {
         Some(kept) => kept,
-        None => (shared.store.writer().await?, PolicyCache::new()),
+        None => (shared.store.writer().await.map_err(Failure::Group)?, PolicyCache::new()),
     };
     let mut transaction = Transaction::new(shared.clone(), db, policies);
-    let result = async {
-        transaction.begin().await?;
-        let runs = changes.iter().flat_map(|(runs, _)| runs).copied().collect();
-        transaction.preload(runs).await?;
-        for (_, apply) in changes {
-            apply(&mut transaction).await?;
-        }
-        transaction.commit().await
-    }
-    .await;
+    let result = match transaction.begin().await {
+        Ok(()) => apply_all(&mut transaction, reconnected, changes).await.map_err(Failure::Group),
+        Err(error @ Error::Unusable(_)) => Err(Failure::Lasting(error)),
+        Err(error) => Err(Failure::Group(error)),
+    };
     match (&result, transaction.into_parts()) {
         (Ok(()), parts) => *kept = Some(parts),
-        (Err(_), (db, _)) => store::close(db).await,
+        (Err(_), (db, _)) => db.close().await,
     }
     result
+}
+
+async fn apply_all(
+    transaction: &mut Transaction,
+    reconnected: bool,
+    changes: Vec<(Vec<RunId>, Apply)>,
+) -> Result<(), Error> {
+    if reconnected {
+        // The server that answers now may be a restored one, or a standby that lagged.
+        let shared = transaction.shared.clone();
+        shared.check_every_log(&shared.anchored().await?).await?;
+        *lock(&shared.up_since) = Instant::now();
+    }
+    transaction.preload(changes.iter().flat_map(|(runs, _)| runs).copied().collect()).await?;
+    for (_, apply) in changes {
+        apply(transaction).await?;
+    }
+    transaction.commit().await
 }

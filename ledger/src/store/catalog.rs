@@ -1,10 +1,9 @@
 //! The catalog, in rows small enough that an edit rewrites only what it touched.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use aedile_crds::AgentSpec;
 use aedile_policies::catalog::{Catalog, NamespaceCatalog};
-use sqlx::{query, query_as, query_scalar};
 
 use super::Db;
 use super::columns::Json;
@@ -17,6 +16,7 @@ pub struct Namespace {
     pub org: String,
     pub pool: String,
     pub policy: Digest,
+    pub concurrent_runs: Option<u32>,
 }
 
 impl Namespace {
@@ -33,40 +33,31 @@ pub struct Prints {
 }
 
 pub(super) async fn create(db: &mut Db) -> Result<(), Error> {
-    query("INSERT INTO catalog VALUES (0, $1)").bind(Json(Catalog::default())).execute(db).await?;
-    Ok(())
+    db.query("INSERT INTO catalog VALUES (0, $1)").bind(Json(Catalog::default())).execute().await
 }
 
 pub async fn version(db: &mut Db) -> Result<u64, Error> {
-    Ok(query_scalar("SELECT version FROM catalog").fetch_one(db).await?)
+    db.query("SELECT version FROM catalog").one().await
 }
 
 /// The version, and the catalog without its namespaces.
 pub async fn shared(db: &mut Db) -> Result<(u64, Catalog), Error> {
-    let (version, Json(shared)) = query_as("SELECT version, shared FROM catalog").fetch_one(db).await?;
+    let (version, Json(shared)) = db.query("SELECT version, shared FROM catalog").one().await?;
     Ok((version, shared))
 }
 
 pub async fn save_shared(db: &mut Db, version: u64, shared: &Catalog) -> Result<(), Error> {
-    query("UPDATE catalog SET version = $1, shared = $2")
-        .bind(version.cast_signed())
-        .bind(Json(shared))
-        .execute(db)
-        .await?;
-    Ok(())
+    db.query("UPDATE catalog SET version = $1, shared = $2").bind(version).bind(Json(shared)).execute().await
 }
 
 pub async fn namespace(db: &mut Db, name: &str) -> Result<Option<Namespace>, Error> {
-    let row = query_as("SELECT org, pool, policy FROM namespaces WHERE name = $1")
-        .bind(name)
-        .fetch_optional(db)
-        .await?;
-    Ok(row.map(|(org, pool, policy)| Namespace { org, pool, policy }))
+    let select = db.query("SELECT org, pool, policy, concurrent_runs FROM namespaces WHERE name = $1");
+    let row = select.bind(name).optional().await?;
+    Ok(row.map(|(org, pool, policy, concurrent_runs)| Namespace { org, pool, policy, concurrent_runs }))
 }
 
 pub async fn prints(db: &mut Db) -> Result<BTreeMap<String, Prints>, Error> {
-    let rows: Vec<(String, Digest, Digest)> =
-        query_as("SELECT name, policy_print, print FROM namespaces").fetch_all(db).await?;
+    let rows = db.query("SELECT name, policy_print, print FROM namespaces").all().await?;
     Ok(rows.into_iter().map(|(name, policy, whole)| (name, Prints { policy, whole })).collect())
 }
 
@@ -75,8 +66,8 @@ pub async fn namespaces_of(
     db: &mut Db,
     pool: &str,
 ) -> Result<Vec<(String, NamespaceCatalog, Digest)>, Error> {
-    let select = query_as("SELECT name, content, policy FROM namespaces WHERE $1 IN (pool, $2)");
-    let rows: Vec<(String, Json<_>, Digest)> = select.bind(pool).bind(EVERY_POOL).fetch_all(db).await?;
+    let select = db.query("SELECT name, content, policy FROM namespaces WHERE $1 IN (pool, $2)");
+    let rows = select.bind(pool).bind(EVERY_POOL).all().await?;
     Ok(rows.into_iter().map(|(name, Json(content), policy)| (name, content, policy)).collect())
 }
 
@@ -88,49 +79,62 @@ pub async fn save_namespace(
     prints: Prints,
 ) -> Result<(), Error> {
     save_agents(db, name, std::mem::take(&mut content.agents)).await?;
-    let upsert = query(
-        "INSERT INTO namespaces VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO UPDATE \
-         SET org = $2, pool = $3, policy = $4, policy_print = $5, print = $6, content = $7",
+    let rules = content.policy.as_ref().ok().map(|effective| &effective.rules);
+    if let Some(rules) = rules {
+        save_retention(db, name, rules.retention_ms).await?;
+    }
+    let upsert = db.query(
+        "INSERT INTO namespaces VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (name) DO UPDATE \
+         SET org = $2, pool = $3, policy = $4, concurrent_runs = $5, policy_print = $6, print = $7, content = $8",
     );
     let upsert = upsert.bind(name).bind(&content.org).bind(&content.pool).bind(policy);
-    upsert.bind(prints.policy).bind(prints.whole).bind(Json(&content)).execute(db).await?;
-    Ok(())
+    let upsert = upsert.bind(rules.and_then(|rules| rules.limits.concurrent_runs));
+    upsert.bind(prints.policy).bind(prints.whole).bind(Json(&content)).execute().await
 }
 
 pub async fn delete_namespace(db: &mut Db, name: &str) -> Result<(), Error> {
-    query("DELETE FROM agents WHERE namespace = $1").bind(name).execute(&mut *db).await?;
-    query("DELETE FROM namespaces WHERE name = $1").bind(name).execute(db).await?;
-    Ok(())
+    db.query("DELETE FROM agents WHERE namespace = $1").bind(name).execute().await?;
+    db.query("DELETE FROM namespaces WHERE name = $1").bind(name).execute().await
 }
 
-async fn save_agents(db: &mut Db, namespace: &str, agents: BTreeMap<String, AgentSpec>) -> Result<(), Error> {
-    let select = query_as("SELECT name, spec FROM agents WHERE namespace = $1");
-    let rows: Vec<(String, Json<AgentSpec>)> = select.bind(namespace).fetch_all(&mut *db).await?;
-    let mut stored: HashMap<_, _> = rows.into_iter().collect();
-    for (name, spec) in agents {
-        if stored.remove(&name).is_none_or(|Json(old)| old != spec) {
-            let upsert = query(
+async fn save_retention(db: &mut Db, namespace: &str, milliseconds: Option<u64>) -> Result<(), Error> {
+    let Some(milliseconds) = milliseconds else {
+        return db.query("DELETE FROM retentions WHERE namespace = $1").bind(namespace).execute().await;
+    };
+    let upsert = db.query(
+        "INSERT INTO retentions VALUES ($1, $2) ON CONFLICT (namespace) DO UPDATE SET milliseconds = $2",
+    );
+    upsert.bind(namespace).bind(milliseconds).execute().await
+}
+
+pub async fn agents(db: &mut Db, namespace: &str) -> Result<BTreeMap<String, AgentSpec>, Error> {
+    let rows = db.query("SELECT name, spec FROM agents WHERE namespace = $1").bind(namespace).all().await?;
+    Ok(rows.into_iter().map(|(name, Json(spec))| (name, spec)).collect())
+}
+
+async fn save_agents(db: &mut Db, namespace: &str, new: BTreeMap<String, AgentSpec>) -> Result<(), Error> {
+    let mut stored = agents(db, namespace).await?;
+    for (name, spec) in new {
+        if stored.remove(&name).is_none_or(|old| old != spec) {
+            let upsert = db.query(
                 "INSERT INTO agents VALUES ($1, $2, $3) ON CONFLICT (namespace, name) DO UPDATE SET spec = $3",
             );
-            upsert.bind(namespace).bind(name).bind(Json(spec)).execute(&mut *db).await?;
+            upsert.bind(namespace).bind(&name).bind(Json(spec)).execute().await?;
         }
     }
-    for name in stored.into_keys() {
-        query("DELETE FROM agents WHERE namespace = $1 AND name = $2")
-            .bind(namespace)
-            .bind(name)
-            .execute(&mut *db)
-            .await?;
+    for name in stored.keys() {
+        let delete = db.query("DELETE FROM agents WHERE namespace = $1 AND name = $2");
+        delete.bind(namespace).bind(name).execute().await?;
     }
     Ok(())
 }
 
 pub async fn agent(db: &mut Db, namespace: &str, name: &str) -> Result<Option<AgentSpec>, Error> {
-    let select = query_scalar("SELECT spec FROM agents WHERE namespace = $1 AND name = $2");
-    Ok(select.bind(namespace).bind(name).fetch_optional(db).await?.map(|Json(spec)| spec))
+    let select = db.query("SELECT spec FROM agents WHERE namespace = $1 AND name = $2");
+    Ok(select.bind(namespace).bind(name).optional().await?.map(|Json(spec)| spec))
 }
 
 pub async fn agent_names(db: &mut Db, namespace: &str, limit: u32) -> Result<Vec<String>, Error> {
-    let select = query_scalar("SELECT name FROM agents WHERE namespace = $1 ORDER BY name LIMIT $2");
-    Ok(select.bind(namespace).bind(limit).fetch_all(db).await?)
+    let select = db.query("SELECT name FROM agents WHERE namespace = $1 ORDER BY name LIMIT $2");
+    select.bind(namespace).bind(limit).all().await
 }

@@ -1,35 +1,121 @@
-//! How our types are kept in columns.
+//! How our types are kept in columns, which are of four kinds.
+
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::encode::IsNull;
-use sqlx::error::BoxDynError;
-use sqlx::sqlite::{SqliteArgumentsBuffer, SqliteTypeInfo, SqliteValueRef};
-use sqlx::{Decode, Encode, Sqlite, Type};
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::query::Query;
+use sqlx::sqlite::{SqliteArguments, SqliteRow};
+use sqlx::{Decode, Postgres, Row as _, Sqlite};
 use uuid::Uuid;
 
 use crate::entry::Salt;
-use crate::{Digest, PublicKey, RunId, Signature};
+use crate::{Digest, Error, PublicKey, RunId, Signature};
+
+/// PostgreSQL wants to know the kind of a null too.
+pub enum Value {
+    Integer(Option<i64>),
+    Boolean(Option<bool>),
+    Blob(Option<Vec<u8>>),
+    Text(Option<Arc<str>>),
+}
+
+type SqliteQuery = Query<'static, Sqlite, SqliteArguments>;
+type PostgresQuery = Query<'static, Postgres, PgArguments>;
+
+impl Value {
+    pub fn bind_to_sqlite(query: SqliteQuery, value: Self) -> SqliteQuery {
+        match value {
+            Self::Integer(value) => query.bind(value),
+            Self::Boolean(value) => query.bind(value),
+            Self::Blob(value) => query.bind(value),
+            Self::Text(value) => query.bind(value),
+        }
+    }
+
+    pub fn bind_to_postgres(query: PostgresQuery, value: Self) -> PostgresQuery {
+        match value {
+            Self::Integer(value) => query.bind(value),
+            Self::Boolean(value) => query.bind(value),
+            Self::Blob(value) => query.bind(value),
+            // It would refuse the statement, and so fail a whole commit for one caller's odd name.
+            Self::Text(Some(text)) if text.contains('\0') => query.bind(text.replace('\0', "\u{fffd}")),
+            Self::Text(value) => query.bind(value.as_deref()),
+        }
+    }
+}
+
+macro_rules! written {
+    ($kind:ident: $($name:ty => $convert:expr),+ $(,)?) => {$(
+        impl From<Option<$name>> for Value {
+            fn from(value: Option<$name>) -> Self {
+                Self::$kind(value.map($convert))
+            }
+        }
+
+        impl From<$name> for Value {
+            fn from(value: $name) -> Self {
+                Some(value).into()
+            }
+        }
+    )+};
+}
+written!(Integer: i64 => i64::from, u32 => i64::from, u64 => |value| value.try_into().unwrap_or(i64::MAX));
+written!(Boolean: bool => bool::from);
+written!(Text: &str => Arc::from, &String => |text| text.as_str().into(), Arc<str> => Arc::from);
+written!(Blob: Vec<u8> => Vec::from);
+
+pub enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+impl Row {
+    pub fn get<T: Column>(&self, column: usize) -> Result<T, Error> {
+        T::read(self, column).ok_or_else(|| Error::Unusable(format!("a row is damaged in column {column}")))
+    }
+
+    /// Of a text or a blob.
+    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
+        self.decode(column)
+    }
+
+    fn decode<'r, T: Decode<'r, Sqlite> + Decode<'r, Postgres>>(&'r self, column: usize) -> Option<T> {
+        match self {
+            Self::Sqlite(row) => row.try_get_unchecked(column).ok()?,
+            Self::Postgres(row) => row.try_get_unchecked(column).ok()?,
+        }
+    }
+}
+
+pub trait Column: Sized {
+    /// `None` if it is null or damaged.
+    fn read(row: &Row, column: usize) -> Option<Self>;
+}
+
+macro_rules! read {
+    ($($name:ty => $convert:expr),+ $(,)?) => {$(
+        impl Column for $name {
+            fn read(row: &Row, column: usize) -> Option<Self> {
+                row.decode(column).and_then($convert)
+            }
+        }
+    )+};
+}
+read!(
+    i64 => Some,
+    u32 => |value: i64| value.try_into().ok(),
+    u64 => |value: i64| value.try_into().ok(),
+    bool => Some,
+    String => Some,
+    Vec<u8> => Some,
+);
 
 macro_rules! blob {
     ($name:ty, $to_bytes:expr, $from_bytes:expr) => {
-        impl Type<Sqlite> for $name {
-            fn type_info() -> SqliteTypeInfo {
-                <[u8]>::type_info()
-            }
-        }
-
-        impl Encode<'_, Sqlite> for $name {
-            fn encode_by_ref(&self, buffer: &mut SqliteArgumentsBuffer) -> Result<IsNull, BoxDynError> {
-                Encode::<Sqlite>::encode(($to_bytes)(*self).to_vec(), buffer)
-            }
-        }
-
-        impl<'r> Decode<'r, Sqlite> for $name {
-            fn decode(value: SqliteValueRef<'r>) -> Result<Self, BoxDynError> {
-                Ok(($from_bytes)(<&[u8] as Decode<Sqlite>>::decode(value)?.try_into()?))
-            }
-        }
+        written!(Blob: $name => |value| ($to_bytes)(value).to_vec());
+        read!($name => |bytes: &[u8]| bytes.try_into().ok().map($from_bytes));
     };
 }
 blob!(Digest, |Digest(bytes)| bytes, Digest);
@@ -38,23 +124,46 @@ blob!(Signature, |Signature(bytes)| bytes, Signature);
 blob!(Salt, |Salt(bytes)| bytes, Salt);
 blob!(RunId, |RunId(id)| id.into_bytes(), |bytes| RunId(Uuid::from_bytes(bytes)));
 
+impl<T: Column> Column for Option<T> {
+    fn read(row: &Row, column: usize) -> Option<Self> {
+        Some(T::read(row, column))
+    }
+}
+
 /// A value kept as JSON text.
 pub struct Json<T>(pub T);
 
-impl<T> Type<Sqlite> for Json<T> {
-    fn type_info() -> SqliteTypeInfo {
-        <str as Type<Sqlite>>::type_info()
+impl<T: Serialize> From<Json<T>> for Value {
+    fn from(Json(value): Json<T>) -> Self {
+        serde_json::to_string(&value).expect("our maps have strings for keys").as_str().into()
     }
 }
 
-impl<T: Serialize> Encode<'_, Sqlite> for Json<T> {
-    fn encode_by_ref(&self, buffer: &mut SqliteArgumentsBuffer) -> Result<IsNull, BoxDynError> {
-        Encode::<Sqlite>::encode(serde_json::to_string(&self.0)?, buffer)
+impl<T: DeserializeOwned> Column for Json<T> {
+    fn read(row: &Row, column: usize) -> Option<Self> {
+        serde_json::from_str(row.decode(column)?).ok().map(Self)
     }
 }
 
-impl<'r, T: DeserializeOwned> Decode<'r, Sqlite> for Json<T> {
-    fn decode(value: SqliteValueRef<'r>) -> Result<Self, BoxDynError> {
-        Ok(Self(serde_json::from_str(<&str as Decode<Sqlite>>::decode(value)?)?))
+pub trait FromRow: Sized {
+    fn from_row(row: &Row) -> Result<Self, Error>;
+}
+
+impl<T: Column> FromRow for T {
+    fn from_row(row: &Row) -> Result<Self, Error> {
+        row.get(0)
     }
 }
+
+macro_rules! tuple {
+    ($($name:ident $column:literal),+) => {
+        impl<$($name: Column),+> FromRow for ($($name,)+) {
+            fn from_row(row: &Row) -> Result<Self, Error> {
+                Ok(($(row.get::<$name>($column)?,)+))
+            }
+        }
+    };
+}
+tuple!(A 0, B 1);
+tuple!(A 0, B 1, C 2);
+tuple!(A 0, B 1, C 2, D 3);

@@ -1,16 +1,18 @@
-//! Entries and their payloads.
+//! Entries, with their payloads where those are asked for.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row, query, query_as, query_scalar};
-
-use super::logs::{LogId, position_of};
-use super::{Db, chunks};
+use super::columns::{FromRow, Row};
+use super::logs::LogId;
+use super::{Db, chunks, payloads};
 use crate::api::Logged;
 use crate::export::Place;
 use crate::{Digest, Error, Payload, Record, RunId, StepId};
+
+const BARE: &str = "SELECT id, leaf, body FROM entries";
+const WITH_PAYLOADS: &str =
+    "SELECT entries.id, leaf, body, salt, json, run FROM entries LEFT JOIN payloads ON payloads.id = payload";
 
 /// An entry on its way into a log.
 pub struct NewEntry {
@@ -20,6 +22,7 @@ pub struct NewEntry {
 
 /// An entry as it was read.
 pub struct StoredEntry {
+    pub log: LogId,
     pub position: u64,
     leaf: Digest,
     pub record: Record,
@@ -42,51 +45,38 @@ impl StoredEntry {
             ))),
         }
     }
+}
 
-    /// From the columns id, leaf, body, salt and json.
-    fn from_row(row: &SqliteRow) -> Result<Self, Error> {
-        let body = String::from_utf8_lossy(row.try_get(2)?).into();
+impl FromRow for StoredEntry {
+    /// From the columns id, leaf and body, and salt and json if it has them.
+    fn from_row(row: &Row) -> Result<Self, Error> {
+        let (log, position) = LogId::split(row.get(0)?);
+        let body = String::from_utf8_lossy(row.bytes(2).unwrap_or_default()).into();
         // A payload that is no longer JSON counts as missing.
-        let payload =
-            optional(row, 3).zip(optional(row, 4)).and_then(|(salt, json)| Payload::from_parts(salt, json));
-        Ok(Self {
-            position: position_of(row.try_get(0)?),
-            leaf: row.try_get(1)?,
-            record: Record { body, payload },
-        })
+        let payload = row.bytes(4).and_then(|json| Payload::from_parts(row.get(3).ok()?, json));
+        Ok(Self { log, position, leaf: row.get(1)?, record: Record { body, payload } })
     }
 }
 
 pub async fn insert(db: &mut Db, log: LogId, entries: &[NewEntry]) -> Result<(), Error> {
+    let payloads: Vec<_> = entries.iter().filter_map(|entry| entry.record.payload()).collect();
+    let mut payload_ids = payloads::insert(db, &payloads).await?..;
     for chunk in chunks(entries) {
-        let mut insert =
-            QueryBuilder::new("INSERT INTO entries (id, run, seq, leaf, signer, signature, body) ");
-        insert.push_values(chunk, |mut row, NewEntry { place, record }| {
-            row.push_bind(log.key(place.position))
-                .push_bind(place.step.map(|step| step.run))
-                .push_bind(place.step.map(|step| step.seq))
-                .push_bind(place.leaf)
-                .push_bind(place.signer)
-                .push_bind(place.signature)
-                .push_bind(record.body.clone());
+        let rows = chunk.iter().map(|NewEntry { place, record }| {
+            [
+                log.key(place.position).into(),
+                place.step.map(|step| step.run).into(),
+                place.step.map(|step| step.seq).into(),
+                place.leaf.into(),
+                place.signer.into(),
+                place.signature.into(),
+                record.payload().and_then(|_| payload_ids.next()).into(),
+                record.body.clone().into(),
+            ]
         });
-        insert.build().execute(&mut *db).await?;
-    }
-    let payloads: Vec<_> =
-        entries.iter().filter_map(|entry| Some((entry.place.position, entry.record.payload()?))).collect();
-    for chunk in chunks(&payloads) {
-        let mut insert = QueryBuilder::new("INSERT INTO payloads (entry, salt, json) ");
-        insert.push_values(chunk, |mut row, (position, payload)| {
-            row.push_bind(log.key(*position)).push_bind(payload.salt).push_bind(payload.json());
-        });
-        insert.build().execute(&mut *db).await?;
+        db.query("INSERT INTO entries").values(rows).execute().await?;
     }
     Ok(())
-}
-
-pub async fn position(db: &mut Db, step: StepId) -> Result<Option<u64>, Error> {
-    let select = query_scalar("SELECT id FROM entries WHERE run = $1 AND seq = $2");
-    Ok(select.bind(step.run).bind(step.seq).fetch_optional(db).await?.map(position_of))
 }
 
 pub async fn of_run(
@@ -95,24 +85,32 @@ pub async fn of_run(
     seqs: Range<u32>,
     payloads: bool,
 ) -> Result<Vec<StoredEntry>, Error> {
-    let select = query(
-        "SELECT id, leaf, body, salt, json FROM entries LEFT JOIN payloads ON entry = id AND $1 \
-         WHERE run = $2 AND seq >= $3 AND seq < $4 ORDER BY seq",
-    );
-    let rows = select.bind(payloads).bind(run).bind(seqs.start).bind(seqs.end).fetch_all(db).await?;
-    rows.iter().map(StoredEntry::from_row).collect()
+    let select = db.query(if payloads { WITH_PAYLOADS } else { BARE });
+    let select = select.push(" WHERE run = $1 AND seq >= $2 AND seq < $3 ORDER BY seq");
+    select.bind(run).bind(seqs.start).bind(seqs.end).all().await
+}
+
+/// The first `limit` entries of the range, or of those in it that belong to `run`.
+pub async fn of_log(
+    db: &mut Db,
+    log: LogId,
+    range: Range<u64>,
+    run: Option<RunId>,
+    limit: u32,
+) -> Result<Vec<StoredEntry>, Error> {
+    let select = db.query(BARE).push(" WHERE id >= ").param(log.key(range.start));
+    let select = select.push(" AND id < ").param(log.key(range.end)).filter(" AND run = ", run);
+    let order = if run.is_some() { " ORDER BY seq LIMIT " } else { " ORDER BY id LIMIT " };
+    select.push(order).param(limit).all().await
 }
 
 /// Every entry of each run, with payloads.
 pub async fn journals(db: &mut Db, runs: &[RunId]) -> Result<HashMap<RunId, Vec<StoredEntry>>, Error> {
     let mut journals = HashMap::<_, Vec<_>>::new();
     for chunk in chunks(runs) {
-        let mut select = QueryBuilder::new(
-            "SELECT id, leaf, body, salt, json, run FROM entries LEFT JOIN payloads ON entry = id WHERE run IN ",
-        );
-        super::push_list(&mut select, chunk).push(" ORDER BY run, seq");
-        for row in select.build().fetch_all(&mut *db).await? {
-            journals.entry(row.try_get(5)?).or_default().push(StoredEntry::from_row(&row)?);
+        let select = db.query(WITH_PAYLOADS).push(" WHERE run IN ").list(chunk.iter().copied());
+        for row in select.push(" ORDER BY run, seq").rows().await? {
+            journals.entry(row.get(5)?).or_default().push(StoredEntry::from_row(&row)?);
         }
     }
     Ok(journals)
@@ -125,28 +123,22 @@ pub async fn scan(
     range: Range<u64>,
     mut visit: impl FnMut(&Place, &[u8]),
 ) -> Result<(), Error> {
-    let select = query(
+    let select = db.query(
         "SELECT id, run, seq, leaf, signer, signature, body FROM entries WHERE id >= $1 AND id < $2 ORDER BY id",
     );
-    for row in select.bind(log.key(range.start)).bind(log.key(range.end)).fetch_all(db).await? {
+    for row in select.bind(log.key(range.start)).bind(log.key(range.end)).rows().await? {
         // A column that no longer decodes is left out, so that the verifier is the one to name the entry.
+        let (id, run, seq, leaf): (_, Option<_>, Option<_>, Option<_>) = FromRow::from_row(&row)?;
         let place = Place {
-            position: position_of(row.try_get(0)?),
-            step: optional(&row, 1).zip(optional(&row, 2)).map(|(run, seq)| StepId { run, seq }),
-            leaf: optional(&row, 3).unwrap_or(Digest([0; 32])),
-            signer: optional(&row, 4),
-            signature: optional(&row, 5),
+            position: LogId::split(id).1,
+            step: run.zip(seq).map(|(run, seq)| StepId { run, seq }),
+            leaf: leaf.unwrap_or(Digest::ZERO),
+            signer: row.get(4)?,
+            signature: row.get(5)?,
         };
-        visit(&place, optional(&row, 6).unwrap_or_default());
+        visit(&place, row.bytes(6).unwrap_or_default());
     }
     Ok(())
-}
-
-fn optional<'r, T>(row: &'r SqliteRow, column: usize) -> Option<T>
-where
-    T: sqlx::Decode<'r, sqlx::Sqlite> + sqlx::Type<sqlx::Sqlite>,
-{
-    row.try_get::<Option<T>, _>(column).ok().flatten()
 }
 
 pub async fn index_policy(
@@ -157,19 +149,17 @@ pub async fn index_policy(
     namespace: &str,
 ) -> Result<(), Error> {
     // Two entries with one digest have the same bytes, so either will do.
-    let insert = query("INSERT INTO policies VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
-    insert.bind(place.leaf).bind(log.key(place.position)).bind(org).bind(namespace).execute(db).await?;
-    Ok(())
+    let insert = db.query("INSERT INTO policies VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
+    insert.bind(place.leaf).bind(log.key(place.position)).bind(org).bind(namespace).execute().await
 }
 
 pub async fn policy(db: &mut Db, digest: Digest) -> Result<Option<StoredEntry>, Error> {
-    let select = query(
-        "SELECT id, digest, body, NULL, NULL FROM policies JOIN entries ON id = entry WHERE digest = $1",
-    );
-    select.bind(digest).fetch_optional(db).await?.as_ref().map(StoredEntry::from_row).transpose()
+    let select =
+        db.query("SELECT id, digest, body FROM policies JOIN entries ON id = entry WHERE digest = $1");
+    select.bind(digest).optional().await
 }
 
-/// Each organisation with each namespace that its log has a policy for, in order.
+/// Each organisation with each namespace that one of its logs has a policy for, in order.
 pub async fn namespaces(db: &mut Db) -> Result<Vec<(String, String)>, Error> {
-    Ok(query_as("SELECT DISTINCT org, namespace FROM policies ORDER BY org, namespace").fetch_all(db).await?)
+    db.query("SELECT DISTINCT org, namespace FROM policies ORDER BY org, namespace").all().await
 }

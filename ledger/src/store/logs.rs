@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use sqlx::{QueryBuilder, query, query_as, query_scalar};
+use serde::{Deserialize, Serialize};
 
+use super::columns::{FromRow, Row};
 use super::{Db, chunks};
 use crate::merkle::{Frontier, Subtree};
 use crate::{Digest, Error};
@@ -11,8 +12,9 @@ use crate::{Digest, Error};
 /// Lower subtrees are hashed again from their leaves, at most 16, when a proof needs one.
 pub const LOWEST_STORED_LEVEL: u32 = 5;
 const POSITION_BITS: u32 = 40;
+const HEADS: &str = "SELECT id, org, generation, closed, size, frontier, pending, turn FROM logs";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LogId(i64);
 
 impl LogId {
@@ -20,70 +22,74 @@ impl LogId {
     pub(super) fn key(self, position: u64) -> i64 {
         (self.0 << POSITION_BITS) + position.cast_signed()
     }
-}
 
-pub(super) fn position_of(key: i64) -> u64 {
-    key.cast_unsigned() & ((1 << POSITION_BITS) - 1)
+    /// The log and the position.
+    pub(super) fn split(key: i64) -> (Self, u64) {
+        (Self(key >> POSITION_BITS), key.cast_unsigned() & ((1 << POSITION_BITS) - 1))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Head {
     pub id: LogId,
+    pub org: String,
+    /// 0 for an organisation's first log, and higher after each recovery.
+    pub generation: u32,
+    pub closed: bool,
     pub tree: Frontier,
     pub pending: u64,
     pub turn: i64,
 }
 
-pub async fn head(db: &mut Db, org: &str) -> Result<Option<Head>, Error> {
-    let row: Option<(i64, u64, Vec<u8>, u64, i64)> =
-        query_as("SELECT id, size, frontier, pending, turn FROM logs WHERE org = $1")
-            .bind(org)
-            .fetch_optional(db)
-            .await?;
-    row.map(|(id, size, frontier, pending, turn)| {
-        let roots = frontier.as_chunks().0.iter().copied().map(Digest).collect();
-        let tree = Frontier::from_parts(size, roots)
+impl FromRow for Head {
+    fn from_row(row: &Row) -> Result<Self, Error> {
+        let (id, org, generation, closed) = FromRow::from_row(row)?;
+        let roots = row.bytes(5).unwrap_or_default().as_chunks().0.iter().copied().map(Digest).collect();
+        let tree = Frontier::from_parts(row.get(4)?, roots)
             .ok_or_else(|| Error::Unusable(format!("the head of the log of {org:?} is damaged")))?;
-        Ok(Head { id: LogId(id), tree, pending, turn })
-    })
-    .transpose()
+        Ok(Self { id: LogId(id), org, generation, closed, tree, pending: row.get(6)?, turn: row.get(7)? })
+    }
 }
 
-pub async fn create(db: &mut Db, org: &str) -> Result<Head, Error> {
-    let id = query_scalar(
-        "INSERT INTO logs (org, size, frontier, pending, turn) VALUES ($1, 0, $2, 0, 0) RETURNING id",
-    )
-    .bind(org)
-    .bind(Vec::<u8>::new())
-    .fetch_one(db)
-    .await?;
-    Ok(Head { id: LogId(id), tree: Frontier::default(), pending: 0, turn: 0 })
+/// Of the log that the organisation writes to.
+pub async fn head(db: &mut Db, org: &str) -> Result<Option<Head>, Error> {
+    db.query(HEADS).push(" WHERE org = $1 AND NOT closed").bind(org).optional().await
+}
+
+/// Of the organisation's closed logs, oldest first.
+pub async fn closed(db: &mut Db, org: &str) -> Result<Vec<Head>, Error> {
+    db.query(HEADS).push(" WHERE org = $1 AND closed ORDER BY generation").bind(org).all().await
+}
+
+pub async fn all(db: &mut Db) -> Result<Vec<Head>, Error> {
+    db.query(HEADS).push(" ORDER BY org, generation").all().await
+}
+
+/// Closes the organisation's present log, if it has one.
+pub async fn create(db: &mut Db, org: &str, generation: u32) -> Result<Head, Error> {
+    db.query("UPDATE logs SET closed = true WHERE org = $1").bind(org).execute().await?;
+    let insert = db.query(
+        "INSERT INTO logs SELECT coalesce(max(id), 0) + 1, $1, $2, false, 0, $3, 0, 0 FROM logs RETURNING *",
+    );
+    insert.bind(org).bind(generation).bind(Vec::new()).one().await
 }
 
 pub async fn save(db: &mut Db, head: &Head) -> Result<(), Error> {
-    query("UPDATE logs SET size = $1, frontier = $2, pending = $3, turn = $4 WHERE id = $5")
-        .bind(head.tree.size().cast_signed())
+    db.query("UPDATE logs SET size = $1, frontier = $2, pending = $3, turn = $4 WHERE id = $5")
+        .bind(head.tree.size())
         .bind(head.tree.roots().iter().flat_map(|root| root.0).collect::<Vec<u8>>())
-        .bind(head.pending.cast_signed())
+        .bind(head.pending)
         .bind(head.turn)
         .bind(head.id.0)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
-/// Every organisation that has a log, with the log's size.
-pub async fn sizes(db: &mut Db) -> Result<Vec<(String, u64)>, Error> {
-    Ok(query_as("SELECT org, size FROM logs").fetch_all(db).await?)
+        .execute()
+        .await
 }
 
 pub async fn insert_subtrees(db: &mut Db, log: LogId, subtrees: &[(Subtree, Digest)]) -> Result<(), Error> {
     for chunk in chunks(subtrees) {
-        let mut insert = QueryBuilder::new("INSERT INTO subtrees ");
-        insert.push_values(chunk, |mut row, (subtree, root)| {
-            row.push_bind(log.key(subtree.end - 1)).push_bind(subtree.level).push_bind(*root);
-        });
-        insert.build().execute(&mut *db).await?;
+        let rows = (chunk.iter())
+            .map(|(subtree, root)| [log.key(subtree.end - 1).into(), subtree.level.into(), (*root).into()]);
+        db.query("INSERT INTO subtrees").values(rows).execute().await?;
     }
     Ok(())
 }
@@ -91,8 +97,8 @@ pub async fn insert_subtrees(db: &mut Db, log: LogId, subtrees: &[(Subtree, Dige
 /// `None` if a row that it needs is gone.
 pub async fn subtree_root(db: &mut Db, log: LogId, subtree: Subtree) -> Result<Option<Digest>, Error> {
     if subtree.level >= LOWEST_STORED_LEVEL {
-        let select = query_scalar("SELECT root FROM subtrees WHERE last = $1 AND level = $2");
-        return Ok(select.bind(log.key(subtree.end - 1)).bind(subtree.level).fetch_optional(db).await?);
+        let select = db.query("SELECT root FROM subtrees WHERE last = $1 AND level = $2");
+        return select.bind(log.key(subtree.end - 1)).bind(subtree.level).optional().await;
     }
     let mut tree = Frontier::default();
     leaves(db, log, subtree.leaves()).await?.into_iter().for_each(|leaf| tree.push(leaf));
@@ -100,6 +106,6 @@ pub async fn subtree_root(db: &mut Db, log: LogId, subtree: Subtree) -> Result<O
 }
 
 pub async fn leaves(db: &mut Db, log: LogId, range: Range<u64>) -> Result<Vec<Digest>, Error> {
-    let select = query_scalar("SELECT leaf FROM entries WHERE id >= $1 AND id < $2 ORDER BY id");
-    Ok(select.bind(log.key(range.start)).bind(log.key(range.end)).fetch_all(db).await?)
+    let select = db.query("SELECT leaf FROM entries WHERE id >= $1 AND id < $2 ORDER BY id");
+    select.bind(log.key(range.start)).bind(log.key(range.end)).all().await
 }

@@ -1,154 +1,221 @@
 //! Runs, the queue and the change feed.
 
-use sqlx::{QueryBuilder, query, query_as, query_scalar};
+use aedile_crds::Phase;
 
-use super::columns::Json;
-use super::{Db, chunks, push_list};
+use super::columns::{Column, Json, Row, Value};
+use super::{Db, chunks};
 use crate::api::{EVERY_POOL, Lease, RunFilter};
 use crate::run::{POLICY_CHANGE, Run};
 use crate::{Digest, Error, PublicKey, RunId};
 
-fn unwrap_all(rows: Vec<Json<Run>>) -> Vec<Run> {
-    rows.into_iter().map(|Json(run)| run).collect()
+impl Column for Run {
+    fn read(row: &Row, column: usize) -> Option<Self> {
+        Column::read(row, column).map(|Json(run)| run)
+    }
+}
+
+/// What can change of a run and is searched for. Most entries change none of it.
+#[derive(PartialEq, Eq)]
+pub struct Indexed {
+    phase: Phase,
+    ended: Option<i64>,
+    claimable: bool,
+    holder: Option<PublicKey>,
+    fence: u32,
+    awaited: Vec<String>,
+}
+
+impl Indexed {
+    pub fn of(run: &Run) -> Self {
+        let Run { claimable, holder, fence, .. } = *run;
+        let ended = (run.phase().is_finished() && !run.history.erased).then_some(run.updated);
+        Self { phase: run.phase(), ended, claimable, holder, fence, awaited: run.awaited() }
+    }
 }
 
 /// Those of the runs that exist.
 pub async fn load(db: &mut Db, ids: &[RunId]) -> Result<Vec<Run>, Error> {
     let mut runs = Vec::with_capacity(ids.len());
     for chunk in chunks(ids) {
-        let mut select = QueryBuilder::new("SELECT state FROM runs WHERE id IN ");
-        runs.extend(unwrap_all(
-            push_list(&mut select, chunk).build_query_scalar().fetch_all(&mut *db).await?,
-        ));
+        let select = db.query("SELECT state FROM runs WHERE id IN ").list(chunk.iter().copied());
+        runs.extend(select.all::<Run>().await?);
     }
     Ok(runs)
 }
 
-/// Inserts or replaces the runs, and puts those of Run objects at the end of the change feed.
-pub async fn save(db: &mut Db, runs: &[&Run]) -> Result<(), Error> {
-    let objects = runs.iter().filter(|run| run.object.is_some()).count() as i64;
+/// Inserts or replaces the runs, each given with what is stored for it, and puts those of Run objects at
+/// the end of the change feed.
+pub async fn save(db: &mut Db, runs: Vec<(&Run, Option<Indexed>)>) -> Result<(), Error> {
+    let (mut moved, mut in_place) = (Vec::new(), Vec::new());
+    for (run, old) in runs {
+        let new = Indexed::of(run);
+        if old.as_ref() == Some(&new) && run.object.is_none() {
+            in_place.push(run);
+        } else {
+            set_waits(db, run, &old.map(|old| old.awaited).unwrap_or_default(), &new.awaited).await?;
+            moved.push((run, new));
+        }
+    }
+    for chunk in chunks(&in_place) {
+        let rows = chunk.iter().map(|run| [run.id.into(), Json(run).into()]);
+        let update = db.query("UPDATE runs SET state = changed.column2 FROM (").values(rows);
+        update.push(") AS changed WHERE id = changed.column1").execute().await?;
+    }
+
+    let objects = moved.iter().filter(|(run, _)| run.object.is_some()).count() as i64;
     let mut changes = 0_i64..;
     if objects > 0 {
-        let reserve = query_scalar("UPDATE ledger SET changes = changes + $1 RETURNING changes - $1 + 1");
-        changes.start = reserve.bind(objects).fetch_one(&mut *db).await?;
+        let reserve = db.query("UPDATE ledger SET changes = changes + $1 RETURNING changes - $1 + 1");
+        changes.start = reserve.bind(objects).one().await?;
     }
-    for chunk in chunks(runs) {
-        let mut upsert = QueryBuilder::new(
-            "INSERT INTO runs (id, namespace, key, open_in, claimable, holder, fence, change, state) ",
+    for chunk in chunks(&moved) {
+        let rows =
+            chunk.iter().map(|(run, new)| row(run, new, run.object.as_ref().and_then(|_| changes.next())));
+        let upsert = db.query("INSERT INTO runs").values(rows).push(
+            " ON CONFLICT (id) DO UPDATE SET phase = excluded.phase, open_in = excluded.open_in, \
+             ended = excluded.ended, claimable = excluded.claimable, holder = excluded.holder, \
+             fence = excluded.fence, change = excluded.change, state = excluded.state",
         );
-        upsert.push_values(chunk, |mut row, run| {
-            row.push_bind(run.id)
-                .push_bind(run.namespace())
-                .push_bind(run.key)
-                .push_bind((!run.phase().is_finished()).then_some(&run.org))
-                .push_bind(run.claimable)
-                .push_bind(run.holder)
-                .push_bind(run.fence)
-                .push_bind(run.object.as_ref().and_then(|_| changes.next()))
-                .push_bind(Json(run));
-        });
-        upsert.push(
-            " ON CONFLICT (id) DO UPDATE SET open_in = excluded.open_in, claimable = excluded.claimable, \
-             holder = excluded.holder, fence = excluded.fence, change = excluded.change, state = excluded.state",
-        );
-        upsert.build().execute(&mut *db).await?;
+        upsert.execute().await?;
     }
     Ok(())
 }
 
-/// Replaces what the run waits for.
-pub async fn set_waits(db: &mut Db, run: &Run, old: &[String], new: &[String]) -> Result<(), Error> {
+fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 12] {
+    [
+        run.id.into(),
+        run.namespace().into(),
+        (&run.agent).into(),
+        run.key.into(),
+        (&indexed.phase.to_string()).into(),
+        (!indexed.phase.is_finished()).then_some(&run.org).into(),
+        indexed.ended.into(),
+        indexed.claimable.into(),
+        indexed.holder.into(),
+        indexed.fence.into(),
+        change.into(),
+        Json(run).into(),
+    ]
+}
+
+async fn set_waits(db: &mut Db, run: &Run, old: &[String], new: &[String]) -> Result<(), Error> {
     let delete = "DELETE FROM waits WHERE awaited = $1 AND namespace = $2 AND run = $3";
     let insert = "INSERT INTO waits VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
     for (statement, awaited) in [(delete, old), (insert, new)] {
         for name in awaited {
-            query(statement).bind(name).bind(run.namespace()).bind(run.id).execute(&mut *db).await?;
+            db.query(statement).bind(name).bind(run.namespace()).bind(run.id).execute().await?;
         }
     }
     Ok(())
 }
 
 pub async fn awaiting_substrate(db: &mut Db, substrate: &str, pool: &str) -> Result<Vec<RunId>, Error> {
-    let select = query_scalar(
+    let select = db.query(
         "SELECT run FROM waits JOIN namespaces ON name = namespace WHERE awaited = $1 AND $2 IN (pool, $3)",
     );
-    Ok(select.bind(substrate).bind(pool).bind(EVERY_POOL).fetch_all(db).await?)
+    select.bind(substrate).bind(pool).bind(EVERY_POOL).all().await
 }
 
 pub async fn awaiting_policy(db: &mut Db, namespace: &str) -> Result<Vec<RunId>, Error> {
-    let select = query_scalar("SELECT run FROM waits WHERE awaited = $1 AND namespace = $2");
-    Ok(select.bind(POLICY_CHANGE).bind(namespace).fetch_all(db).await?)
+    let select = db.query("SELECT run FROM waits WHERE awaited = $1 AND namespace = $2");
+    select.bind(POLICY_CHANGE).bind(namespace).all().await
 }
 
 /// The namespace's unfinished runs that are in another organisation's log than `org`'s.
 pub async fn strays(db: &mut Db, namespace: &str, org: &str) -> Result<Vec<RunId>, Error> {
-    let select = query_scalar("SELECT id FROM runs WHERE namespace = $1 AND open_in <> $2");
-    Ok(select.bind(namespace).bind(org).fetch_all(db).await?)
+    db.query("SELECT id FROM runs WHERE namespace = $1 AND open_in <> $2")
+        .bind(namespace)
+        .bind(org)
+        .all()
+        .await
+}
+
+pub async fn unfinished(db: &mut Db, org: &str) -> Result<Vec<RunId>, Error> {
+    db.query("SELECT id FROM runs WHERE open_in = $1 ORDER BY id").bind(org).all().await
 }
 
 pub async fn by_key(db: &mut Db, key: Digest) -> Result<Option<RunId>, Error> {
-    Ok(query_scalar("SELECT id FROM runs WHERE key = $1").bind(key).fetch_optional(db).await?)
+    db.query("SELECT id FROM runs WHERE key = $1").bind(key).optional().await
 }
 
 /// The node's leases, each with whether another node may take the run.
 pub async fn held_by(db: &mut Db, node: PublicKey) -> Result<Vec<(Lease, bool)>, Error> {
-    let select = query_as("SELECT id, fence, claimable FROM runs WHERE holder = $1");
-    let rows: Vec<(RunId, u32, bool)> = select.bind(node).fetch_all(db).await?;
+    let rows = db.query("SELECT id, fence, claimable FROM runs WHERE holder = $1").bind(node).all().await?;
     Ok(rows.into_iter().map(|(run, fence, claimable)| (Lease { run, fence }, claimable)).collect())
 }
 
 /// Runs that are not claimable yet, although the lease of their holder, which is not `except`, has run out.
 pub async fn lapsed(db: &mut Db, now: i64, except: PublicKey) -> Result<Vec<RunId>, Error> {
-    let select = query_scalar(
+    let select = db.query(
         "SELECT id FROM runs WHERE holder IN (SELECT key FROM nodes WHERE expires <= $1 AND key <> $2) \
          AND claimable = false",
     );
-    Ok(select.bind(now).bind(except).fetch_all(db).await?)
+    select.bind(now).bind(except).all().await
 }
 
 /// The pool's namespaces that have a claimable run, each with its organisation. The organisation whose
 /// turn it is comes first, and within one the namespace with the oldest run.
 pub async fn namespaces_with_work(db: &mut Db, pool: &str) -> Result<Vec<(String, String)>, Error> {
     // The recursion hops through the queue's index, so the cost does not grow with the queue's length.
-    let select = query_as(
+    let select = db.query(
         "WITH RECURSIVE busy (namespace) AS ( \
              SELECT min(namespace) FROM runs WHERE claimable \
              UNION ALL \
              SELECT (SELECT min(namespace) FROM runs WHERE claimable AND namespace > busy.namespace) \
              FROM busy WHERE busy.namespace IS NOT NULL) \
-         SELECT logs.org, name \
-         FROM busy CROSS JOIN namespaces ON name = busy.namespace CROSS JOIN logs ON logs.org = namespaces.org \
-         WHERE $1 IN (pool, $2) \
-         ORDER BY turn, logs.id, (SELECT min(id) FROM runs WHERE claimable AND namespace = name)",
+         SELECT logs.org, name FROM busy CROSS JOIN namespaces CROSS JOIN logs \
+         WHERE name = busy.namespace AND logs.org = namespaces.org AND NOT closed AND $1 IN (pool, $2) \
+         ORDER BY turn, logs.id, (SELECT id FROM runs WHERE claimable AND namespace = name ORDER BY id LIMIT 1)",
     );
-    Ok(select.bind(pool).bind(EVERY_POOL).fetch_all(db).await?)
+    select.bind(pool).bind(EVERY_POOL).all().await
 }
 
 /// Oldest first.
 pub async fn claimable(db: &mut Db, namespace: &str, limit: u32) -> Result<Vec<RunId>, Error> {
-    let select = query_scalar("SELECT id FROM runs WHERE claimable AND namespace = $1 ORDER BY id LIMIT $2");
-    Ok(select.bind(namespace).bind(limit).fetch_all(db).await?)
+    let select = db.query("SELECT id FROM runs WHERE claimable AND namespace = $1 ORDER BY id LIMIT $2");
+    select.bind(namespace).bind(limit).all().await
+}
+
+/// The namespace's runs that have a holder, each with whether another node may take it.
+pub async fn active(db: &mut Db, namespace: &str) -> Result<Vec<(RunId, bool)>, Error> {
+    let select = db.query("SELECT id, claimable FROM runs WHERE namespace = $1 AND holder IS NOT NULL");
+    select.bind(namespace).all().await
+}
+
+/// The namespaces that have a run whose retention is over.
+pub async fn namespaces_with_expired(db: &mut Db, now: i64) -> Result<Vec<String>, Error> {
+    let select = db.query(
+        "SELECT namespace FROM retentions WHERE $1 - milliseconds >= \
+         (SELECT min(ended) FROM runs WHERE runs.namespace = retentions.namespace AND ended IS NOT NULL)",
+    );
+    select.bind(now).all().await
+}
+
+/// The namespace's runs whose retention is over, oldest first.
+pub async fn expired(db: &mut Db, namespace: &str, now: i64, limit: u32) -> Result<Vec<RunId>, Error> {
+    let select = db.query(
+        "SELECT id FROM runs WHERE namespace = $1 \
+         AND ended <= $2 - (SELECT milliseconds FROM retentions WHERE namespace = $1) ORDER BY ended LIMIT $3",
+    );
+    select.bind(namespace).bind(now).bind(limit).all().await
 }
 
 /// Newest first.
 pub async fn list(db: &mut Db, filter: &RunFilter, limit: u32) -> Result<Vec<Run>, Error> {
-    let mut select = QueryBuilder::new("SELECT state FROM runs WHERE true");
-    if let Some(namespace) = &filter.namespace {
-        select.push(" AND namespace = ").push_bind(namespace);
-    }
-    if let Some(before) = filter.before {
-        select.push(" AND id < ").push_bind(before);
-    }
-    select.push(" ORDER BY id DESC LIMIT ").push_bind(limit);
-    Ok(unwrap_all(select.build_query_scalar().fetch_all(db).await?))
+    let phase = filter.phase.map(|phase| phase.to_string());
+    let select = (db.query("SELECT state FROM runs WHERE true"))
+        .filter(" AND namespace = ", filter.namespace.as_ref())
+        .filter(" AND agent = ", filter.agent.as_ref())
+        .filter(" AND phase = ", phase.as_ref())
+        .filter(" AND id < ", filter.before);
+    select.push(" ORDER BY id DESC LIMIT ").param(limit).all().await
 }
 
 pub async fn last_change(db: &mut Db) -> Result<u64, Error> {
-    Ok(query_scalar("SELECT changes FROM ledger").fetch_one(db).await?)
+    db.query("SELECT changes FROM ledger").one().await
 }
 
 pub async fn changed_after(db: &mut Db, after: u64, limit: u32) -> Result<Vec<(u64, Run)>, Error> {
-    let select = query_as("SELECT change, state FROM runs WHERE change > $1 ORDER BY change LIMIT $2");
-    let rows: Vec<(u64, Json<Run>)> = select.bind(after.cast_signed()).bind(limit).fetch_all(db).await?;
-    Ok(rows.into_iter().map(|(change, Json(run))| (change, run)).collect())
+    let select = db.query("SELECT change, state FROM runs WHERE change > $1 ORDER BY change LIMIT $2");
+    select.bind(after).bind(limit).all().await
 }

@@ -3,12 +3,15 @@
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{HashMap, HashSet};
 
+use aedile_crds::Phase;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use crate::api::Cause;
+use crate::chain::KeyChain;
+use crate::entry::{Recovery, Stop};
 use crate::history::{History, InForce};
-use crate::{Digest, Entry, Event, PublicKey, RunId};
+use crate::{Digest, Entry, Event, PublicKey, Reason, RunId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
@@ -17,10 +20,15 @@ pub struct Counts {
     pub decisions: u64,
     pub policies: u64,
     pub nodes: u64,
+    pub erasures: u64,
 }
 
 pub(super) struct Audit {
-    ledger: PublicKey,
+    /// The ledger's keys, and the place among them of the oldest that may still sign.
+    keys: Vec<PublicKey>,
+    pub signer: usize,
+    awaits_recovery: bool,
+    pub recovery: Option<Recovery>,
     nodes: HashSet<PublicKey>,
     policies: HashMap<String, InForce>,
     open_runs: HashMap<RunId, OpenRun>,
@@ -34,22 +42,33 @@ struct OpenRun {
 }
 
 impl Audit {
-    pub fn new(ledger: PublicKey) -> Self {
+    pub fn new(chain: &KeyChain, generation: u32) -> Self {
         let (nodes, policies, open_runs, counts) = Default::default();
-        Self { ledger, nodes, policies, open_runs, counts }
+        let (keys, awaits_recovery) = (chain.keys().collect(), generation > 0);
+        Self { keys, signer: 0, awaits_recovery, recovery: None, nodes, policies, open_runs, counts }
     }
 
     pub fn entry(&mut self, entry: Entry, leaf: Digest, signer: PublicKey) -> Result<(), Problem> {
-        let may_sign =
-            if entry.fence.is_some() { self.nodes.contains(&signer) } else { signer == self.ledger };
-        if !may_sign {
+        if entry.fence.is_none() {
+            self.move_on_to(signer)?;
+        } else if !self.nodes.contains(&signer) {
             return Err(Problem::WrongSigner);
+        }
+        if std::mem::take(&mut self.awaits_recovery) != matches!(entry.event, Event::Recovered(_)) {
+            return Err(Problem::MisplacedRecovery);
         }
         match (entry.run, entry.fence) {
             (Some(run), _) => self.of_run(run, &entry, signer),
             (None, None) => self.of_log(entry, leaf),
             (None, Some(_)) => Err(Problem::WrongSigner),
         }
+    }
+
+    /// Once a key has signed or been handed the log, none before it may sign.
+    fn move_on_to(&mut self, key: PublicKey) -> Result<(), Problem> {
+        self.signer +=
+            self.keys[self.signer..].iter().position(|own| *own == key).ok_or(Problem::WrongSigner)?;
+        Ok(())
     }
 
     fn of_log(&mut self, entry: Entry, leaf: Digest) -> Result<(), Problem> {
@@ -59,6 +78,8 @@ impl Audit {
                 self.policies.insert(namespace, InForce { digest: leaf, rules });
                 self.counts.policies += 1;
             }
+            (Event::Rotated { key }, None) => self.move_on_to(key)?,
+            (Event::Recovered(recovery), None) => self.recovery = Some(*recovery),
             _ => return Err(Problem::Breach(Cause::NotAllowed)),
         }
         Ok(())
@@ -67,6 +88,10 @@ impl Audit {
     fn of_run(&mut self, run: RunId, entry: &Entry, signer: PublicKey) -> Result<(), Problem> {
         let mut slot = match self.open_runs.entry(run) {
             Occupied(slot) => slot,
+            Vacant(_) if needs_no_open_run(entry, self.recovery.is_some()) => {
+                self.counts.erasures += u64::from(matches!(entry.event, Event::Erased { .. }));
+                return Ok(());
+            }
             Vacant(slot) => {
                 slot.insert(OpenRun {
                     history: History::begin(entry).map_err(|_| Problem::NoOpenRun)?,
@@ -88,5 +113,17 @@ impl Audit {
             slot.remove();
         }
         Ok(())
+    }
+}
+
+/// An erasure comes after its run has been forgotten here, and a recovery cancels runs of the log before.
+fn needs_no_open_run(entry: &Entry, recovered: bool) -> bool {
+    let by_ledger = entry.fence.is_none() && entry.seq > Some(0);
+    match entry.event {
+        Event::Erased { .. } => by_ledger,
+        Event::Stopped(Stop { phase: Phase::Cancelled, reason: Some(Reason::Recovered), .. }) => {
+            by_ledger && recovered
+        }
+        _ => false,
     }
 }

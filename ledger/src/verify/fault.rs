@@ -6,7 +6,7 @@ use crate::StepId;
 use crate::api::Cause;
 use crate::export::Place;
 
-/// The first thing that is wrong with an export.
+/// The first thing that is wrong with an export or a proof.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     /// Absent if no one entry is at fault.
@@ -21,12 +21,20 @@ pub struct Fault {
 pub enum Problem {
     #[error("this is not an aedile export")]
     NotAnExport,
-    #[error("an export of format version {0} needs a newer release of aedile")]
+    #[error("format version {0} needs a newer release of aedile")]
     Version(u32),
-    #[error("the export comes from a ledger with another key")]
+    #[error("it comes from a ledger that never had this key")]
     OtherLedger,
     #[error("the earlier checkpoint was not signed by this ledger for this organisation")]
     ForeignSince,
+    #[error(
+        "the earlier checkpoint is of another of the organisation's logs, because a recovery replaced one"
+    )]
+    OtherGeneration,
+    #[error("it is not in the tree that the checkpoint was signed for")]
+    NotIncluded,
+    #[error("a log starts with a recovery if it is not the organisation's first, and has no other")]
+    MisplacedRecovery,
     #[error("it is missing or out of order")]
     Missing,
     #[error("it was changed after it was stored")]

@@ -1,4 +1,4 @@
-//! Checks an export with nothing but the ledger's public key.
+//! Checks an export with nothing but one of the ledger's public keys.
 //!
 //! A live log is verified by streaming its export, so there is one implementation. [`Verifier`] checks the
 //! bytes: lines, hashes, signatures, tree and checkpoints. It hands each signed batch to `Audit`, which checks
@@ -15,8 +15,9 @@ use self::audit::Audit;
 pub use self::audit::Counts;
 pub use self::fault::{Fault, Problem};
 use crate::api::Export;
-use crate::entry::MAX_ENTRY_BYTES;
-use crate::export::{self, Header, Place, Trailer};
+use crate::chain::KeyChain;
+use crate::entry::{MAX_ENTRY_BYTES, Recovery};
+use crate::export::{self, Header, Place, Trailer, Version};
 use crate::merkle::Frontier;
 use crate::{Checkpoint, Digest, Entry, Error, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, VerifierKey, batch};
 
@@ -30,6 +31,12 @@ pub struct Report {
     /// Keep it, and give it as `since` next time. Its size is the number of entries.
     pub checkpoint: Checkpoint,
     pub counts: Counts,
+    /// The ledger's present key. It is not the one that was given if there has been a rotation since.
+    pub key: VerifierKey,
+    /// How the log began, if it replaced another. Entries of that one were lost.
+    pub recovery: Option<Recovery>,
+    /// This is only what survived of a log that a recovery has replaced.
+    pub closed: bool,
 }
 
 /// Verifies an export, and that it extends `since`. The outer error is the stream's own.
@@ -59,7 +66,11 @@ pub struct Verifier {
     key: VerifierKey,
     since: Option<Checkpoint>,
     stage: Stage,
+    /// Until the header has been read, the given key alone.
+    keys: KeyChain,
     org: String,
+    origin: String,
+    closed: bool,
     partial_line: Vec<u8>,
     lines: Sha256,
     tree: Frontier,
@@ -71,12 +82,16 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn new(key: VerifierKey, since: Option<Checkpoint>) -> Self {
+        let keys = KeyChain::new(key.public());
         Self {
-            audit: Audit::new(key.public()),
+            audit: Audit::new(&keys, 0),
+            keys,
             key,
             since,
             stage: Stage::Header,
             org: String::new(),
+            origin: String::new(),
+            closed: false,
             partial_line: Vec::new(),
             lines: Sha256::new(),
             tree: Frontier::default(),
@@ -105,9 +120,14 @@ impl Verifier {
 
     pub fn finish(self) -> Result<Report, Fault> {
         match self.stage {
-            Stage::End(checkpoint) if self.partial_line.is_empty() => {
-                Ok(Report { org: self.org, checkpoint, counts: self.audit.counts })
-            }
+            Stage::End(checkpoint) if self.partial_line.is_empty() => Ok(Report {
+                org: self.org,
+                checkpoint,
+                counts: self.audit.counts,
+                key: self.keys.current().into(),
+                recovery: self.audit.recovery,
+                closed: self.closed,
+            }),
             Stage::End(_) | Stage::Header => Err(self.unreadable()),
             Stage::Entries | Stage::Signature(_) => Err(Fault::at(self.tree.size(), Problem::Unfinished)),
         }
@@ -124,7 +144,9 @@ impl Verifier {
             Stage::Signature(checkpoint) => {
                 let message = export::signed_message(self.lines.clone());
                 match serde_json::from_slice(line) {
-                    Ok(Trailer::Signature(signature)) if self.key.public().verifies(&message, &signature) => {
+                    Ok(Trailer::Signature(signature))
+                        if self.keys.current().verifies(&message, &signature) =>
+                    {
                         self.stage = Stage::End(checkpoint.clone());
                     }
                     _ => return Err(Problem::ExportSignature.into()),
@@ -137,21 +159,25 @@ impl Verifier {
     }
 
     fn header(&mut self, line: &[u8]) -> Result<(), Fault> {
-        let header: Header = serde_json::from_slice(line).map_err(|_| self.unreadable())?;
-        if header.export != export::VERSION {
-            return Err(Problem::Version(header.export).into());
+        let Version { export } = serde_json::from_slice(line).map_err(|_| self.unreadable())?;
+        if export != export::VERSION {
+            return Err(Problem::Version(export).into());
         }
-        if header.origin != self.key.origin(&header.org) {
+        let Header { org, generation, closed, origin, keys, .. } =
+            serde_json::from_slice(line).map_err(|_| self.unreadable())?;
+        if !keys.is_vouched_for_by(&self.key) || origin != keys.origin(&org, generation) {
             return Err(Problem::OtherLedger.into());
         }
-        if self
-            .since
-            .as_ref()
-            .is_some_and(|since| since.origin() != header.origin || !since.is_signed_by(&self.key))
-        {
-            return Err(Problem::ForeignSince.into());
+        if let Some(since) = &self.since {
+            if since.org() != org || keys.signer_of(since).is_none() {
+                return Err(Problem::ForeignSince.into());
+            }
+            if since.origin() != origin {
+                return Err(Problem::OtherGeneration.into());
+            }
         }
-        self.org = header.org;
+        self.audit = Audit::new(&keys, generation);
+        (self.keys, self.org, self.origin, self.closed) = (keys, org, origin, closed);
         self.stage = Stage::Entries;
         Ok(())
     }
@@ -197,8 +223,11 @@ impl Verifier {
         let Ok(Trailer::Checkpoint(checkpoint)) = serde_json::from_slice(line) else {
             return Err(self.unreadable());
         };
-        if checkpoint.origin() != self.key.origin(&self.org) || !checkpoint.is_signed_by(&self.key) {
+        if checkpoint.org() != self.org || self.keys.signer_of(&checkpoint) < Some(self.audit.signer) {
             return Err(Problem::CheckpointSignature.into());
+        }
+        if checkpoint.origin() != self.origin {
+            return Err(Problem::Forked { size: checkpoint.size() }.into());
         }
         let promised = checkpoint.size().max(self.since.as_ref().map_or(0, Checkpoint::size));
         if self.tree.size() < promised {

@@ -2,7 +2,7 @@
 
 use aedile_crds::Class::Public;
 use aedile_ledger::verify::Verifier;
-use aedile_ledger::{Checkpoint, Digest, MAX_BATCH_ENTRIES, UserApi};
+use aedile_ledger::{AuditApi, Checkpoint, Digest, MAX_BATCH_ENTRIES, UserApi};
 use signed_note::{Note, StandardVerifier, VerifierList};
 use tlog_tiles::{Hash, check_record, check_tree, record_hash};
 

@@ -114,7 +114,8 @@ async fn lists_are_paged_newest_first_within_a_namespace() {
     world.ledger.submit(submission("other")).await.unwrap();
 
     let page = async |before| -> Vec<_> {
-        let filter = RunFilter { namespace: Some(ORG.into()), before, limit: Some(2) };
+        let filter =
+            RunFilter { namespace: Some(ORG.into()), before, limit: Some(2), ..RunFilter::default() };
         world.ledger.runs(filter).await.unwrap().iter().map(|view| view.run).collect()
     };
     assert_eq!(page(None).await, [runs[2], runs[1]]);
