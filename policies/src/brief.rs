@@ -14,8 +14,8 @@ use crate::classify::{
 pub fn longest_quote(source: &str, summary: &str) -> usize {
     let [source, summary] = [source, summary].map(|text| Fold::Joining.apply(text).to_ascii_lowercase());
     let mut runs = Runs::default();
-    Index::new(&summary).words().for_each(|word| runs.push(&summary[word]));
-    runs.longest_in(Index::new(&source).words().map(|word| &source[word]))
+    Index::new(&summary).for_each_word(|word| runs.push(&summary[word]));
+    runs.longest_in(&source)
 }
 
 /// A suffix automaton: it accepts every run of words in the summary, with at most two states a word.
@@ -72,11 +72,11 @@ impl<'a> Runs<'a> {
         copy
     }
 
-    fn longest_in(&self, words: impl Iterator<Item = &'a str>) -> usize {
+    fn longest_in(&self, source: &str) -> usize {
         let (mut state, mut matched, mut longest) = (&self.states[0], 0, 0);
-        for word in words {
+        Index::new(source).for_each_word(|word| {
             loop {
-                if let Some(&next) = state.next.get(word) {
+                if let Some(&next) = state.next.get(&source[word.clone()]) {
                     (state, matched) = (&self.states[next], matched + 1);
                     break;
                 }
@@ -85,7 +85,7 @@ impl<'a> Runs<'a> {
                 matched = state.words;
             }
             longest = longest.max(matched);
-        }
+        });
         longest
     }
 }

@@ -50,10 +50,12 @@ impl Around<'_> {
         kind(self.here) & !self.following(kind)
     }
 
-    /// The bytes at which `LEN` bytes of `kind` begin. `LEN` is a power of two.
+    /// The bytes at which `LEN` bytes of `kind` begin.
     pub fn runs<const LEN: usize>(self, kind: impl Fn(&Block) -> u64) -> u64 {
         let bits = u128::from(kind(self.after)) << WIDTH | u128::from(kind(self.here));
-        (0..LEN.ilog2()).fold(bits, |bits, step| bits & bits >> (1 << step)) as u64
+        // Each step doubles the length of the runs that are left.
+        let doubled = (0..LEN.ilog2()).fold(bits, |bits, step| bits & bits >> (1 << step));
+        (doubled & doubled >> (LEN - (1 << LEN.ilog2()))) as u64
     }
 }
 
@@ -104,26 +106,49 @@ impl<'a> Index<'a> {
     }
 
     /// Runs of letters and digits. In a script written without spaces, each character is a word.
-    pub fn words(&self) -> impl Iterator<Item = Range<usize>> {
-        let starts = self.positions(|at| at.starts(Block::word) | at.here.cut);
-        let ends = self.positions(|at| !at.here.word() & at.following(Block::word) | at.here.cut);
-        starts.zip(ends).map(|(start, end)| start..end)
+    #[inline]
+    pub fn for_each_word(&self, mut visit: impl FnMut(Range<usize>)) {
+        // Where the word began that the block before left open.
+        let mut open = None;
+        for (number, [before, here, after]) in self.blocks.array_windows().enumerate() {
+            let at = Around { before, here, after };
+            let mut starts = at.starts(Block::word) | here.cut;
+            let mut ends = !here.word() & at.following(Block::word) | here.cut;
+            let take = |bits: &mut u64| {
+                let offset = number * WIDTH + bits.trailing_zeros() as usize;
+                *bits &= bits.wrapping_sub(1);
+                offset
+            };
+            // One start is always kept in hand, so the loop has no test but its own.
+            let mut start = match open {
+                Some(start) => start,
+                None => take(&mut starts),
+            };
+            while ends != 0 {
+                visit(start..take(&mut ends));
+                start = take(&mut starts);
+            }
+            open = (start < (number + 1) * WIDTH).then_some(start);
+        }
     }
 
+    /// Turns the marks that [`describe`] leaves in `cut`, one for each wide character, into the real cuts.
     fn cut_unspaced_scripts(&mut self) {
-        // Those scripts take three bytes or more, so most European text is passed over.
-        let wide = |at: Around| at.starts(|block| block.foreign) & at.runs::<2>(|block| block.foreign);
-        let runs: Vec<_> = self.positions(wide).collect();
-        for start in runs {
-            let mut previous = self.text[..start].chars().next_back().unwrap_or(' ');
-            for (offset, current) in self.text[start..].char_indices() {
-                if is_cut(previous, current) {
-                    self.blocks[(start + offset) / WIDTH + 1].cut |= 1 << ((start + offset) % WIDTH);
+        // From the end, so that a cut which falls in the next block is not taken for a mark.
+        for number in (1..self.blocks.len()).rev() {
+            let mut wide = std::mem::take(&mut self.blocks[number].cut);
+            while wide != 0 {
+                let start = (number - 1) * WIDTH + wide.trailing_zeros() as usize;
+                wide &= wide - 1;
+                let mut ahead = self.text[start..].chars();
+                let [previous, current, next] =
+                    [self.text[..start].chars().next_back(), ahead.next(), ahead.next()]
+                        .map(|c| c.unwrap_or(' '));
+                for (at, cuts) in
+                    [(start, is_cut(previous, current)), (start + current.len_utf8(), is_cut(current, next))]
+                {
+                    self.blocks[at / WIDTH + 1].cut |= u64::from(cuts) << (at % WIDTH);
                 }
-                if current.is_ascii() {
-                    break;
-                }
-                previous = current;
             }
         }
     }
@@ -135,6 +160,7 @@ fn describe(bytes: &[u8; WIDTH]) -> Block {
             | u8::from((byte | 0x20).is_ascii_lowercase()) << 1
             | u8::from(byte.is_ascii_uppercase()) << 2
             | u8::from(byte == b' ') << 3
+            | u8::from(byte >= 0xe0) << 4
             | byte & 0x80
     });
     let plane = |bit: u32| {
@@ -144,7 +170,8 @@ fn describe(bytes: &[u8; WIDTH]) -> Block {
             plane | (lowest.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * number)
         })
     };
-    Block { digit: plane(0), letter: plane(1), upper: plane(2), space: plane(3), foreign: plane(7), cut: 0 }
+    let (foreign, cut) = if bytes.is_ascii() { (0, 0) } else { (plane(7), plane(4)) };
+    Block { digit: plane(0), letter: plane(1), upper: plane(2), space: plane(3), foreign, cut }
 }
 
 fn is_cut(previous: char, next: char) -> bool {

@@ -38,10 +38,10 @@ impl Patterns {
         self.0.is_empty()
     }
 
-    pub fn find(&self, text: &str, hits: &mut Vec<Hit>) {
-        for (regex, source) in &self.0 {
-            hits.extend(matches(regex, text).map(|span| Hit { span, source: *source }));
-        }
+    pub fn find(&self, text: &str) -> impl Iterator<Item = Hit> {
+        self.0
+            .iter()
+            .flat_map(move |&(ref regex, source)| matches(regex, text).map(move |span| Hit { span, source }))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, ops::Range};
 
 use aedile_crds::Detector;
-use memchr::{memchr, memmem};
+use memchr::memmem;
 
 use super::{
     decode::{
@@ -31,10 +31,16 @@ pub(super) enum Source {
 }
 
 /// A match, in the bytes of whichever text is at hand.
-#[derive(PartialEq, Eq)]
 pub(super) struct Hit {
     pub span: Range<usize>,
     pub source: Source,
+}
+
+impl Hit {
+    /// A hit in `region`, as a hit in the text that has the region.
+    fn within(self, region: &Range<usize>) -> Self {
+        Self { span: region.start + self.span.start..region.start + self.span.end, ..self }
+    }
 }
 
 pub(super) struct Matchers {
@@ -68,12 +74,11 @@ impl Matchers {
             }
         }
         if depth > 0 {
-            for region in escapes::regions(text) {
+            for region in escapes::escaped_regions(text) {
                 let found = self.scan_rewritten(&text[region.clone()], Unescape, |plain| {
                     self.scan_encoded(plain, depth - 1)
                 });
-                let shift = |span: Range<usize>| span.start + region.start..span.end + region.start;
-                hits.extend(found.into_iter().map(|hit| Hit { span: shift(hit.span), ..hit }));
+                hits.extend(found.into_iter().map(|hit| hit.within(&region)));
             }
         }
         hits
@@ -105,9 +110,13 @@ impl Matchers {
 
     /// Form encoding writes a space as `+`. Detectors and terms accept either; patterns get a second look.
     fn find_patterns(&self, text: &str, hits: &mut Vec<Hit>) {
-        self.patterns.find(text, hits);
-        if !self.patterns.is_empty() && memchr(b'+', text.as_bytes()).is_some() {
-            self.patterns.find(&text.replace('+', " "), hits);
+        if self.patterns.is_empty() {
+            return;
+        }
+        hits.extend(self.patterns.find(text));
+        for region in escapes::form_regions(text) {
+            let spaced = text[region.clone()].replace('+', " ");
+            hits.extend(self.patterns.find(&spaced).map(|hit| hit.within(&region)));
         }
     }
 }

@@ -46,7 +46,7 @@ impl Decoded {
             }
             let start = anchor - bytes[done..anchor].iter().rev().take_while(|&&b| is_symbol(b)).count();
             done = read_lines(bytes, start, &mut lines);
-            let is_constant = bytes[start..done].iter().all(|&b| b.is_ascii_uppercase() || b == b'_');
+            let is_constant = is_constant(&bytes[start..done]);
             if done - start >= MIN_RUN && !is_constant {
                 done += bytes[done..].iter().take(2).take_while(|&&byte| byte == b'=').count();
                 decoder.run(bytes, &lines, start..done);
@@ -64,6 +64,11 @@ impl Decoded {
         let run = |offset| &self.runs[self.runs.partition_point(|(start, _)| *start <= offset) - 1].1;
         run(span.start).start..run(span.end - 1).end
     }
+}
+
+/// Whether `run` is a word in capitals or a name such as `MAX_UTF8_LEN`.
+fn is_constant(run: &[u8]) -> bool {
+    !run.iter().any(u8::is_ascii_lowercase) && (run.contains(&b'_') || !run.iter().any(u8::is_ascii_digit))
 }
 
 fn is_symbol(byte: u8) -> bool {
@@ -194,7 +199,7 @@ impl Decoder {
         for (at, &octet) in octets.iter().enumerate() {
             let stray = (octet & 0xc0 == 0x80) & (previous < 0x80);
             let is_text = !is_control(octet) & !stray;
-            if length >= MIN_EDGE_STRETCH && !is_text {
+            if (length >= MIN_STRETCH || length == at) && !is_text {
                 keep(at - length..at);
             }
             length = (length + 1) * usize::from(is_text);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use super::rewrite::Rewrite;
 
@@ -21,13 +21,28 @@ impl Rewrite for Unescape {
     }
 }
 
-/// The stretches of `text` that read differently once unescaped, so that a few escapes in a long text do
-/// not cause all of it to be scanned again.
-pub(in crate::classify) fn regions(text: &str) -> Vec<Range<usize>> {
+/// The stretches of `text` that read differently once unescaped.
+pub(in crate::classify) fn escaped_regions(text: &str) -> Vec<Range<usize>> {
+    regions(text, |bytes, at| Some(next_escape(bytes, at)?.0))
+}
+
+/// The stretches of `text` where `+` may be a form's space. A form has no real spaces.
+pub(in crate::classify) fn form_regions(text: &str) -> Vec<Range<usize>> {
+    regions(text, |bytes, at| {
+        let mut pluses = memchr_iter(b'+', &bytes[at..]).map(|offset| at + offset);
+        let plus =
+            pluses.find(|&plus| !bytes[..plus].ends_with(b" ") && bytes.get(plus + 1) != Some(&b' '))?;
+        Some(plus..plus + 1)
+    })
+}
+
+/// The lines around each piece that `next` finds, so that a few in a long text do not cause all of it to be
+/// scanned again.
+fn regions(text: &str, next: impl Fn(&[u8], usize) -> Option<Range<usize>>) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
     let mut regions: Vec<Range<usize>> = Vec::new();
     let (mut at, mut covered) = (0, 0);
-    while let Some((piece, _)) = next_escape(bytes, at) {
+    while let Some(piece) = next(bytes, at) {
         let before = bytes.get(covered..piece.start.saturating_sub(MARGIN)).unwrap_or_default();
         let start = memrchr(b'\n', before).map_or(covered, |newline| covered + newline + 1);
         let reach = bytes.len().min(piece.end + MARGIN).max(covered);

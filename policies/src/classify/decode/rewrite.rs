@@ -16,7 +16,11 @@ pub(crate) trait Rewrite {
                 rewritten.reserve(text.len());
             }
             rewritten.push_str(&text[copied..piece.start]);
-            rewritten.push_str(replacement);
+            match *replacement.as_bytes() {
+                // Nearly always the case, and far quicker than a copy of unknown length.
+                [byte] => rewritten.push(char::from(byte & 0x7f)),
+                _ => rewritten.push_str(replacement),
+            }
             copied = piece.end;
         });
         if copied == 0 {

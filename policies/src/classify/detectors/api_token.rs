@@ -81,8 +81,9 @@ pub(super) fn find(index: &Index) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     // No format reads the same bytes twice, however often its prefix repeats.
     let mut read_to = [0; FORMATS.len()];
-    let long_words = index
-        .positions(|at| at.starts(Block::alphanumeric) & at.here.letter & at.runs::<8>(|block| !block.space));
+    let long_words = index.positions(|at| {
+        at.starts(Block::alphanumeric) & at.here.letter & at.runs::<12>(|block| !block.space)
+    });
     for start in long_words {
         let word = &text[start..];
         let place = opening(word);

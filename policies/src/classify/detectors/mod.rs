@@ -51,10 +51,10 @@ impl Detectors {
     }
 }
 
-/// The length of the line break and indentation that `bytes` opens with, if it does.
+/// The length of the line break and indentation that `bytes` opens with, if it does. In a form, `+` is a space.
 fn line_break(bytes: &[u8]) -> Option<usize> {
     const MAX_INDENT: usize = 24;
-    let trailing = bytes.iter().take(3).take_while(|byte| b" \r".contains(byte)).count();
+    let trailing = bytes.iter().take(3).take_while(|byte| b" +\r".contains(byte)).count();
     let next_line = bytes[trailing..].strip_prefix(b"\n")?;
-    Some(trailing + 1 + next_line.iter().take(MAX_INDENT).take_while(|byte| b" \t>".contains(byte)).count())
+    Some(trailing + 1 + next_line.iter().take(MAX_INDENT).take_while(|byte| b" +\t>".contains(byte)).count())
 }

@@ -1,7 +1,7 @@
 //! Words and phrases from a policy, matched in a time that does not depend on how many there are.
 //!
-//! The text's words are squeezed together without what parts them, so that `Project Heron`,
-//! `project-heron` and `Pro-⏎ject Heron` are the same letters. A `filter` says whether a term may start at
+//! Terms are compared without what parts their words, so that `Project Heron`,
+//! `project-heron` and `Pro-⏎ject Heron` are the same letters. A `filter` says whether a term may end with
 //! a word; only then are the letters looked up, and the `term` asked whether it accepts the gaps.
 
 mod filter;
@@ -10,8 +10,8 @@ mod term;
 use std::{collections::HashMap, ops::Range};
 
 use self::{
-    filter::{CHUNK, Filter, Hash},
-    term::{MAX_LETTERS, Term},
+    filter::{CHUNK, Chunk, Filter, Hash},
+    term::{MAX_LETTERS, Splits, Term},
 };
 use super::{
     index::Index,
@@ -35,13 +35,22 @@ impl Builder {
 
 pub(super) struct Terms {
     by_letters: ByLetters,
+    /// The trail of each term, and its last words while they are shorter than a chunk.
     filter: Filter,
+    /// The last one to eight bytes of each term: whatever a split may leave as the last word.
+    endings: Filter,
 }
 
 impl From<Builder> for Terms {
     fn from(Builder(by_letters): Builder) -> Self {
-        let hashes: Vec<_> = by_letters.keys().flat_map(|letters| Hash::trail(letters)).collect();
-        Self { filter: Filter::new(&hashes), by_letters }
+        let (mut hashes, mut endings) = (Vec::new(), Vec::new());
+        for (letters, terms) in &by_letters {
+            hashes.extend(Hash::trail(letters));
+            endings.extend((1..=letters.len().min(CHUNK)).map(|len| Hash::of_ending(letters, len)));
+            let last_words = terms.iter().flat_map(Term::word_starts).map(|start| &letters[start..]);
+            hashes.extend(last_words.filter(|words| words.len() < CHUNK).flat_map(Hash::trail));
+        }
+        Self { filter: Filter::new(&hashes), endings: Filter::new(&endings), by_letters }
     }
 }
 
@@ -55,122 +64,77 @@ impl Terms {
             return;
         }
         let text = index.bytes();
-        let mut words = index.words();
-        let mut batch = Batch::new();
-        loop {
-            let is_last = batch.fill(text, &mut words);
-            // Only those words are tried whose longest possible match lies within the batch.
-            let ready = if is_last { batch.count } else { batch.settled() };
-            for (first, offsets) in batch.offsets.array_windows().take(ready).enumerate() {
-                if self.may_start(&batch, offsets) {
-                    self.find_from(first, &batch, text, hits);
-                }
+        let mut recent = Recent { words: [const { 0..0 }; _], count: 0 };
+        let mut splits = Splits::default();
+        index.for_each_word(|word| {
+            let filter = [&self.filter, &self.endings][usize::from(splits.may_precede(text, &word))];
+            let may_end = filter.may_hold(Hash::of_ending(&text[..word.end], word.len()));
+            recent.push(word);
+            if may_end {
+                self.find_ending(&recent, text, hits);
             }
-            if is_last {
+        });
+    }
+
+    /// Finds the terms that end with the latest word, going back for as long as the filter allows.
+    #[inline(never)]
+    fn find_ending(&self, recent: &Recent, text: &[u8], hits: &mut Vec<Hit>) {
+        let (mut hash, mut chunk, mut len) = (Hash::default(), Chunk::default(), 0);
+        for (earlier, word) in recent.latest_first().enumerate() {
+            if len + word.len() > MAX_LETTERS {
                 return;
             }
-            batch.discard(ready);
+            let mut end = word.end;
+            while end > word.start {
+                let (held, taken) = (len % CHUNK, (end - word.start).min(CHUNK - len % CHUNK));
+                let letters = Chunk::ending(&text[..end]).last(taken);
+                chunk = if held == 0 { letters } else { letters.followed_by(chunk, held) };
+                (len, end) = (len + taken, end - taken);
+                if len % CHUNK == 0 {
+                    hash = hash.then(chunk);
+                    if !self.filter.may_hold(hash) {
+                        return;
+                    }
+                }
+            }
+            if len % CHUNK == 0 || self.filter.may_hold(hash.then(chunk)) {
+                self.look_up(recent.latest_first().take(earlier + 1).rev(), text, hits);
+            }
         }
     }
 
-    /// Runs for every word, so it has no branches: a term fills a chunk, or ends with this word or the
-    /// next, or is so short and so split that it needs a closer look.
-    fn may_start(&self, batch: &Batch, &[start, one, two, three]: &[usize; 4]) -> bool {
-        let (empty, chunk) = (Hash::default(), batch.chunk(start));
-        let ends_at =
-            |end: usize| (end - start < CHUNK) & self.filter.may_hold(empty.ending(chunk, end - start));
-        self.filter.may_hold(empty.then(chunk)) | ends_at(one) | ends_at(two) | (three - start < CHUNK)
-    }
-
-    fn find_from(&self, first: usize, batch: &Batch, text: &[u8], hits: &mut Vec<Hit>) {
-        let start = batch.offsets[first];
-        let (mut hash, mut hashed) = (Hash::default(), start);
-        for last in first..batch.count {
-            let end = batch.offsets[last + 1];
-            if end - start > MAX_LETTERS {
-                return;
-            }
-            while end - hashed >= CHUNK {
-                hash = hash.then(batch.chunk(hashed));
-                hashed += CHUNK;
-                if !self.filter.may_hold(hash) {
-                    return;
-                }
-            }
-            if self.filter.may_hold(hash.ending(batch.chunk(hashed), end - hashed)) {
-                for term in self.by_letters.get(&batch.letters[start..end]).into_iter().flatten() {
-                    let span = term.spelt_by(text, &batch.words[first..=last]);
-                    hits.extend(span.map(|span| Hit { span, source: Source::Term(term.rule) }));
-                }
+    fn look_up(&self, words: impl Iterator<Item = Range<usize>> + Clone, text: &[u8], hits: &mut Vec<Hit>) {
+        let (mut letters, mut len) = ([0; MAX_LETTERS], 0);
+        for word in words.clone() {
+            letters[len..len + word.len()].copy_from_slice(&text[word.clone()]);
+            len += word.len();
+        }
+        letters[..len].make_ascii_lowercase();
+        if let Some(terms) = self.by_letters.get(&letters[..len]) {
+            let words: Vec<_> = words.collect();
+            for term in terms {
+                hits.extend(
+                    term.spelt_by(text, &words).map(|span| Hit { span, source: Source::Term(term.rule) }),
+                );
             }
         }
     }
 }
 
-/// Some consecutive words of the text, few enough to stay in the fastest cache.
-struct Batch {
+/// The latest words, as many as a term can be split into.
+struct Recent {
+    words: [Range<usize>; MAX_LETTERS],
     count: usize,
-    words: [Range<usize>; Self::WORDS],
-    /// The words in lower case, with nothing between them.
-    letters: [u8; Self::LETTERS + 2 * MAX_LETTERS],
-    /// Where each word starts in `letters`. The entry after the last word is where that ends.
-    offsets: [usize; Self::WORDS + 3],
 }
 
-impl Batch {
-    const WORDS: usize = 2 * MAX_LETTERS;
-    const LETTERS: usize = 8 * Self::WORDS;
-    /// Words are copied in pieces of a fixed size, which is far quicker than by their length.
-    const PIECE: usize = 16;
-
-    fn new() -> Self {
-        Self { count: 0, words: [const { 0..0 }; _], letters: [0; _], offsets: [0; _] }
+impl Recent {
+    fn push(&mut self, word: Range<usize>) {
+        self.words[self.count % MAX_LETTERS] = word;
+        self.count += 1;
     }
 
-    /// Takes words until the batch is full. Returns whether they ran out first.
-    fn fill(&mut self, text: &[u8], words: &mut impl Iterator<Item = Range<usize>>) -> bool {
-        let (mut count, mut at) = (self.count, self.offsets[self.count]);
-        let is_last = loop {
-            if count >= Self::WORDS || at >= Self::LETTERS {
-                break false;
-            }
-            let Some(word) = words.next() else { break true };
-            // The start of a word too long for any term is enough to keep it from matching.
-            let len = word.len().min(MAX_LETTERS + 1);
-            match text[word.start..].first_chunk::<{ Self::PIECE }>() {
-                Some(piece) if len <= Self::PIECE => {
-                    self.letters[at..at + Self::PIECE].copy_from_slice(piece)
-                }
-                _ => self.letters[at..at + len].copy_from_slice(&text[word.start..][..len]),
-            }
-            at += len;
-            self.words[count] = word;
-            count += 1;
-            self.offsets[count] = at;
-        };
-        self.count = count;
-        self.offsets[count + 1..count + 3].fill(at + CHUNK);
-        self.letters[..at].make_ascii_lowercase();
-        is_last
-    }
-
-    /// How many words have more letters from their start on than any term has.
-    fn settled(&self) -> usize {
-        let end = self.offsets[self.count];
-        self.offsets[..self.count].partition_point(|start| end - start > MAX_LETTERS)
-    }
-
-    fn discard(&mut self, words: usize) {
-        let (from, to) = (self.offsets[words], self.offsets[self.count]);
-        self.letters.copy_within(from..to, 0);
-        self.words[..self.count].rotate_left(words);
-        self.count -= words;
-        for word in 0..=self.count {
-            self.offsets[word] = self.offsets[word + words] - from;
-        }
-    }
-
-    fn chunk(&self, at: usize) -> u64 {
-        self.letters[at..].first_chunk().map_or(0, |chunk| u64::from_le_bytes(*chunk))
+    fn latest_first(&self) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator + Clone {
+        let kept = self.count.saturating_sub(MAX_LETTERS)..self.count;
+        kept.rev().map(|number| self.words[number % MAX_LETTERS].clone())
     }
 }

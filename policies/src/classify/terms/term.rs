@@ -29,13 +29,15 @@ impl Term {
         let bytes = folded.as_bytes();
         let (mut letters, mut gaps) = (Vec::with_capacity(bytes.len()), Vec::new());
         let mut at = 0;
-        for word in Index::new(&folded).words().chain(std::iter::once(bytes.len()..bytes.len())) {
+        let mut add = |word: Range<usize>| {
             if word.start > at {
                 gaps.push((letters.len(), bytes[at..word.start].into()));
             }
             at = word.end;
             letters.extend(bytes[word].iter().map(u8::to_ascii_lowercase));
-        }
+        };
+        Index::new(&folded).for_each_word(&mut add);
+        add(bytes.len()..bytes.len());
         match letters.len() {
             0 => Err("has no letter or digit; use a pattern to match symbols"),
             1..=MAX_LETTERS => Ok((letters, Self { rule, gaps })),
@@ -69,6 +71,11 @@ impl Term {
             .then(|| start - opening.len()..end + closing.len())
     }
 
+    /// After how many bytes of letters each gap comes.
+    pub fn word_starts(&self) -> impl Iterator<Item = usize> {
+        self.gaps.iter().map(|(after, _)| *after)
+    }
+
     fn gap_after(&self, letters: usize) -> &[u8] {
         self.gaps.iter().find(|(after, _)| *after == letters).map_or(&[], |(_, gap)| gap)
     }
@@ -90,9 +97,57 @@ fn splits_word(gap: &[u8], left: &[u8], right: &[u8], length: usize) -> bool {
         _ => {
             let hyphenated = gap.strip_prefix(b"-");
             let wrap = hyphenated.unwrap_or(gap);
-            wrap.iter().all(|&byte| byte.is_ascii_whitespace() || byte == b'>')
+            wrap.iter().all(|&byte| byte.is_ascii_whitespace() || b">+".contains(&byte))
                 && wrap.iter().filter(|&&byte| byte == b'\n').count() == 1
                 && (hyphenated.is_some() || in_number || length >= MIN_LETTERS_TO_WRAP)
         }
+    }
+}
+
+/// A quick guess at [`splits_word`] for each gap of a text in turn. It never says no wrongly, and it has no
+/// branches, which here would cost more than all the tests together.
+#[derive(Default)]
+pub(super) struct Splits {
+    previous_end: usize,
+    previous_is_single: bool,
+    previous_is_number: bool,
+}
+
+impl Splits {
+    const NARROW: u8 = 1;
+    const WIDE: u8 = 2;
+    const BETWEEN_SINGLES: u8 = 4;
+    const IN_NUMBER: u8 = 8;
+
+    /// For the first byte of a gap, when the gap may split a word. With no gap, the byte is a word's.
+    const ALLOWED: [u8; 256] = {
+        let mut table = [0; 256];
+        let mut byte = 0;
+        while byte < table.len() {
+            table[byte] = match byte as u8 {
+                b' ' => Self::WIDE | Self::BETWEEN_SINGLES | Self::IN_NUMBER,
+                b'.' => Self::NARROW | Self::BETWEEN_SINGLES,
+                b'-' | b'+' | b'>' | b'\t'..=b'\r' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | 0x80.. => {
+                    u8::MAX
+                }
+                _ => 0,
+            };
+            byte += 1;
+        }
+        table
+    };
+
+    #[inline]
+    pub fn may_precede(&mut self, text: &[u8], word: &Range<usize>) -> bool {
+        let (first, last) = (text[word.start], text[word.end - 1]);
+        // At least the length of the first character, which is 1 in ASCII and 2 to 4 outside it.
+        let is_single = word.len() <= usize::from([1, 1, 1, 1, 1, 1, 2, 4u8][usize::from(first >> 5)]);
+        let found = if word.start - self.previous_end == 1 { Self::NARROW } else { Self::WIDE }
+            | (u8::from(is_single & self.previous_is_single) * Self::BETWEEN_SINGLES)
+            | (u8::from((first <= b'9') | self.previous_is_number) * Self::IN_NUMBER);
+        let allowed = Self::ALLOWED[usize::from(text[self.previous_end])];
+        *self =
+            Self { previous_end: word.end, previous_is_single: is_single, previous_is_number: last <= b'9' };
+        allowed & found != 0
     }
 }

@@ -91,9 +91,10 @@ impl<'a> Columns<'a> {
         let line = &self.index.bytes()[self.line.clone()];
         let count = |delimiter: &u8| memchr::memchr_iter(*delimiter, line).count();
         let delimiter = DELIMITERS.into_iter().max_by_key(count).unwrap_or(b',');
-        let mut quoted = false;
+        // A table inside a string literal has the literal's opening quote in its first line.
+        let (has_quotes, mut quoted) = (count(&b'"') % 2 == 0, false);
         let names = line.split(|&byte| {
-            quoted ^= byte == b'"';
+            quoted ^= has_quotes && byte == b'"';
             byte == delimiter && !quoted
         });
         let mention = |name: &[u8]| match name.trim_ascii() {
@@ -119,4 +120,9 @@ impl<'a> Columns<'a> {
 pub(super) fn opens_cell(text: &[u8], start: usize) -> bool {
     let padding = text[..start].iter().rev().take(32).take_while(|byte| b" \"'(+".contains(byte)).count();
     matches!(text[..start - padding], [] | [.., b',' | b';' | b'\t' | b'|' | b'\n' | b'['] | [.., b'"', b':'])
+}
+
+/// Whether `rest`, which follows a number, opens with a delimiter and not with the punctuation of prose.
+pub(super) fn row_continues(rest: &[u8]) -> bool {
+    matches!(rest, [b',' | b';' | b'|' | b':', b'!'..=b'~', ..] | [b'\t', ..])
 }

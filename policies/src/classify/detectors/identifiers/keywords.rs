@@ -8,7 +8,7 @@ use std::{
 use aedile_crds::Detector;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::ALL;
+use super::{ALL, columns::row_continues};
 use crate::classify::index::Index;
 
 /// How many bytes before and after a number are read.
@@ -111,7 +111,8 @@ pub(super) fn near(index: &Index, span: &Range<usize>) -> Mentions {
     let mut found = Mentions::default();
     let from = span.start.saturating_sub(BEFORE);
     if has_word(from, span.start - from) {
-        found = mentions(text, span.start - lead_in(&text[from..span.start])..span.start);
+        let len = lead_in(&text[from..span.start], row_continues(&text[span.end..]));
+        found = mentions(text, span.start - len..span.start);
     }
     if has_word(span.end, AFTER) {
         let after = mentions(text, span.end..span.end + afterword(&text[span.end..]));
@@ -121,8 +122,8 @@ pub(super) fn near(index: &Index, span: &Range<usize>) -> Mentions {
 }
 
 /// How much of `before` speaks of what follows: it stops at another field's value and another row.
-fn lead_in(before: &[u8]) -> usize {
-    let (mut colons, mut lines, mut in_list) = (0, 0, false);
+fn lead_in(before: &[u8], mut in_list: bool) -> usize {
+    let (mut colons, mut lines) = (0, 0);
     let belongs = |&&byte: &&u8| {
         match byte {
             b':' | b'=' => colons += 1,

@@ -83,11 +83,11 @@ impl Identifiers {
         let text = index.bytes();
         let mut search = Search::new(&self.0, index, hits);
         for digit in index.positions(|at| at.starts(|block| block.digit)) {
-            if (index.ahead(digit, |block| block.digit) as u32).count_ones() >= 4 {
+            if is_promising(index, digit) {
                 starts_near(text, digit, |start| search.try_at(start));
             }
         }
-        // An Italian fiscal code may have letters in place of any of its digits.
+        // An Italian fiscal code may have no digit at all.
         let long_words =
             |at: Around| at.starts(Block::alphanumeric) & at.here.letter & at.runs::<16>(Block::alphanumeric);
         for start in index.positions(long_words) {
@@ -97,6 +97,16 @@ impl Identifiers {
         }
         search.finish();
     }
+}
+
+/// Passes over years, prices and most other numbers in prose.
+fn is_promising(index: &Index, digit: usize) -> bool {
+    const NEAR: u64 = (1 << 40) - 1;
+    let [digits, letters] =
+        [index.ahead(digit, |block| block.digit), index.ahead(digit, |block| block.letter)];
+    // The date in an Italian fiscal code, such as 85T10, may have more letters in place of its digits.
+    let is_italian_date = letters & 0b100 != 0 && (digits | letters) & 0b11111 == 0b11111;
+    (digits & NEAR).count_ones() >= 6 || is_italian_date
 }
 
 /// Calls `start` where an identifier may begin whose first digit is at `digit`.
@@ -134,27 +144,38 @@ struct Search<'a> {
     identifiers: &'a [&'static Identifier],
     index: &'a Index<'a>,
     hits: &'a mut Vec<Hit>,
+    reading: Reading<'a>,
     columns: Columns<'a>,
-    /// For each length, how many cells open with a word that long, and the plausible ones among them.
-    cells: [(usize, Vec<Hit>); reading::MAX_LEN + 1],
+    /// For each shape of word, how many cells open with one, and the plausible identifiers among them.
+    cells: [(usize, Vec<Hit>); reading::SHAPES],
 }
 
 impl<'a> Search<'a> {
     fn new(identifiers: &'a [&'static Identifier], index: &'a Index<'a>, hits: &'a mut Vec<Hit>) -> Self {
-        Self { identifiers, index, hits, columns: Columns::new(index), cells: [const { (0, Vec::new()) }; _] }
+        Self {
+            identifiers,
+            index,
+            hits,
+            reading: Reading::new(index.bytes()),
+            columns: Columns::new(index),
+            cells: [const { (0, Vec::new()) }; _],
+        }
     }
 
     fn try_at(&mut self, start: usize) {
         let text = self.index.bytes();
-        let Some(reading) = Reading::at(text, start) else { return };
-        let cell = columns::opens_cell(text, start).then(|| reading.first_group());
-        if let Some(len) = cell {
-            self.cells[len].0 += 1;
+        if !self.reading.read(start) {
+            return;
+        }
+        let reading = &self.reading;
+        let cell = columns::opens_cell(text, start).then(|| reading.shape());
+        if let Some(shape) = cell {
+            self.cells[shape].0 += 1;
         }
         let is_joined = reading.digits() > 0 && text[..start].last().is_some_and(u8::is_ascii_alphabetic);
 
         for identifier in self.identifiers {
-            let Some(Claim { span, evidence }) = (identifier.judge)(&reading) else { continue };
+            let Some(Claim { span, evidence }) = (identifier.judge)(reading) else { continue };
             let evidence = if is_joined { Evidence::Weak } else { evidence };
             let mentions = match evidence {
                 Evidence::Conclusive => Mentions::default(),
@@ -162,13 +183,19 @@ impl<'a> Search<'a> {
             };
             let (is_named, is_other) = (mentions.names(identifier.detector), mentions.names_other());
             // An NHS number is grouped like a North American phone number.
-            let is_phone = identifier.detector == Detector::GbNhs && mentions.names(Detector::Phone);
+            let is_twin = match identifier.detector {
+                Detector::GbNhs => mentions.names(Detector::Phone),
+                Detector::Phone => {
+                    mentions.names(Detector::GbNhs) && reading.number(10).is_some_and(national::is_nhs_number)
+                }
+                _ => false,
+            };
             let hit = Hit { span, source: Source::Detector(identifier.detector) };
             match (evidence, cell) {
                 (Evidence::Weak, _) if !is_named || is_other => {}
                 _ if is_named => self.hits.push(hit),
-                _ if is_other || is_phone => {}
-                (Evidence::Plausible, Some(len)) => self.cells[len].1.push(hit),
+                _ if is_other || is_twin => {}
+                (Evidence::Plausible, Some(shape)) => self.cells[shape].1.push(hit),
                 _ => self.hits.push(hit),
             }
         }

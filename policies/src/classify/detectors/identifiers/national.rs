@@ -137,6 +137,13 @@ fn es_dni(reading: &Reading) -> Option<Claim> {
         return None;
     }
     let evidence = match reading.form(9, &layouts)? {
+        // As in 12345678E-22.
+        _ if check == b'E'
+            && reading.gap_to_digits(9).is_some()
+            && b"+-".contains(&reading.text[reading.end(9)]) =>
+        {
+            Evidence::Weak
+        }
         _ if ends_in_word(reading, 9, b"ABKMabeghkmstxy") => Evidence::Weak,
         Form::Compact => Evidence::Plausible,
         Form::Customary => Evidence::Customary,
@@ -188,10 +195,12 @@ pub(super) const GB_NHS: Identifier =
     Identifier { detector: Detector::GbNhs, keywords: &["nhs", "nhs number", "chi number"], judge: gb_nhs };
 
 fn gb_nhs(reading: &Reading) -> Option<Claim> {
-    let digits = reading.number(10)?;
-    let is_valid =
-        weighted_sum(digits, (1..=10).rev()).is_multiple_of(11) && digits.iter().any(|&d| d != digits[0]);
-    is_valid.then(|| by_layout(reading, 10, &[groups(&[3, 3, 4])]))?
+    reading.number(10).filter(|digits| is_nhs_number(digits))?;
+    by_layout(reading, 10, &[groups(&[3, 3, 4])])
+}
+
+pub(super) fn is_nhs_number(digits: &[u8]) -> bool {
+    weighted_sum(digits, (1..=10).rev()).is_multiple_of(11) && digits.iter().any(|&digit| digit != digits[0])
 }
 
 pub(super) const US_SSN: Identifier = Identifier {

@@ -153,5 +153,6 @@ fn is_date_or_address(reading: &Reading, len: usize) -> bool {
     let is_date = reading.take(8).is_some()
         && (reading.breaks(8) == groups(&[4, 2, 2]) && is_year(0)
             || reading.breaks(8) == groups(&[2, 2, 4]) && is_year(4));
-    is_date || reading.gaps(Gap::Dot, len).count_ones() == 3
+    let is_years = len == 8 && reading.breaks(8) == groups(&[4, 4]) && is_year(0) && is_year(4);
+    is_date || is_years || reading.gaps(Gap::Dot, len).count_ones() == 3
 }

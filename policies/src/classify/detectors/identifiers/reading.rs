@@ -1,10 +1,12 @@
 //! Letters and digits as someone would read them out, and how they were grouped.
 
-use super::{Claim, Evidence, MIN_LEN};
+use super::{Claim, Evidence, MIN_LEN, columns::row_continues};
 use crate::classify::detectors::line_break;
 
 /// The longest IBAN that the standard allows.
-pub(super) const MAX_LEN: usize = 34;
+const MAX_LEN: usize = 34;
+/// How many values [`Reading::shape`] has.
+pub(super) const SHAPES: usize = 2 * (MAX_LEN + 1);
 /// The longest payment card: nothing longer opens with a digit.
 const MAX_NUMBER: usize = 19;
 /// The most bytes between two groups.
@@ -68,40 +70,48 @@ pub(super) struct Reading<'a> {
     stops: u64,
     /// The places of each kind of gap.
     gaps: [u64; 5],
+    /// The places of the gaps that a digit follows.
+    before_digits: u64,
+    /// The gap that joins it to digits before it.
+    lead: Option<Gap>,
     /// For each stop, how many bytes of text come before it.
     ends: [u16; MAX_LEN + 1],
 }
 
 impl<'a> Reading<'a> {
-    /// Reads group after group from `start`, unless there are too few characters for any identifier.
-    #[inline]
-    pub fn at(text: &'a [u8], start: usize) -> Option<Self> {
-        let mut reading =
-            Self { text, start, chars: [0; _], len: 0, digits: 0, stops: 0, gaps: [0; _], ends: [0; _] };
-        let limit = if text[start].is_ascii_digit() { MAX_NUMBER } else { MAX_LEN };
-        let (mut at, mut len) = (start, 0);
-        loop {
-            while let Some(byte) = text.get(at).filter(|byte| byte.is_ascii_alphanumeric()) {
-                if len == limit {
-                    return reading.finished();
-                }
-                reading.chars[len] = byte.to_ascii_uppercase();
-                (at, len) = (at + 1, len + 1);
-            }
-            reading.len = len;
-            reading.stops |= 1 << len;
-            reading.ends[len] = (at - start) as u16;
-            let Some((kind, size)) = gap(&text[at..]) else { return reading.finished() };
-            reading.gaps[kind as usize] |= 1 << len;
-            at += size;
-        }
+    pub fn new(text: &'a [u8]) -> Self {
+        let (chars, gaps, ends) = ([0; _], [0; _], [0; _]);
+        Self { text, start: 0, chars, len: 0, digits: 0, stops: 0, gaps, before_digits: 0, lead: None, ends }
     }
 
-    fn finished(mut self) -> Option<Self> {
-        (self.len >= MIN_LEN).then(|| {
-            self.digits = self.chars[..self.len].iter().take_while(|byte| byte.is_ascii_digit()).count();
-            self
-        })
+    /// Reads group after group from `start`. Returns whether there is enough for any identifier.
+    #[inline]
+    pub fn read(&mut self, start: usize) -> bool {
+        let text = self.text;
+        (self.start, self.len, self.stops, self.gaps, self.before_digits) = (start, 0, 0, [0; _], 0);
+        let limit = if text[start].is_ascii_digit() { MAX_NUMBER } else { MAX_LEN };
+        let (mut at, mut len) = (start, 0);
+        'groups: loop {
+            while let Some(byte) = text.get(at).filter(|byte| byte.is_ascii_alphanumeric()) {
+                if len == limit {
+                    break 'groups;
+                }
+                self.chars[len] = byte.to_ascii_uppercase();
+                (at, len) = (at + 1, len + 1);
+            }
+            self.len = len;
+            self.stops |= 1 << len;
+            self.ends[len] = (at - start) as u16;
+            let Some((kind, size)) = gap(&text[at..]) else { break };
+            at += size;
+            self.gaps[kind as usize] |= 1 << len;
+            self.before_digits |= u64::from(text[at].is_ascii_digit()) << len;
+        }
+        if self.len >= MIN_LEN {
+            self.digits = self.all().iter().take_while(|byte| byte.is_ascii_digit()).count();
+            self.lead = self.gap_from_digits();
+        }
+        self.len >= MIN_LEN
     }
 
     /// How many digits it opens with.
@@ -111,6 +121,11 @@ impl<'a> Reading<'a> {
 
     pub fn first_group(&self) -> usize {
         self.stops.trailing_zeros() as usize
+    }
+
+    /// A number for the length of the first group and whether it is all digits.
+    pub fn shape(&self) -> usize {
+        2 * self.first_group() + usize::from(self.digits >= self.first_group())
     }
 
     pub fn all(&self) -> &[u8] {
@@ -148,9 +163,13 @@ impl<'a> Reading<'a> {
     /// How the first `len` characters are written, unless they are plainly part of something else.
     pub fn form(&self, len: usize, layouts: &[u64]) -> Option<Form> {
         let (breaks, wraps) = (self.breaks(len), self.gaps(Gap::Wrap, len));
-        let neighbours = [self.gap_from_digits(), self.gap_to_digits(len)];
+        let neighbours = [self.lead, self.gap_to_digits(len)];
         let is_decimal = neighbours.contains(&Some(Gap::Dot))
-            || breaks.count_ones() == 1 && breaks == self.gaps(Gap::Dot, len) && len <= self.digits;
+            || wraps == 0
+                && breaks.count_ones() == 1
+                && breaks == self.gaps(Gap::Dot, len)
+                && len <= self.digits
+                && !self.is_zero_padded();
         if is_decimal
             || wraps != 0 && (wraps.count_ones() > 1 || neighbours != [None; 2] || self.joins_rows(len))
         {
@@ -176,15 +195,19 @@ impl<'a> Reading<'a> {
 
     /// Whether the first `len` characters have more digits on both sides, in the same line.
     pub fn is_surrounded(&self, len: usize) -> bool {
-        [self.gap_from_digits(), self.gap_to_digits(len)]
-            .iter()
-            .all(|gap| gap.is_some_and(|gap| gap != Gap::Wrap))
+        [self.lead, self.gap_to_digits(len)].iter().all(|gap| gap.is_some_and(|gap| gap != Gap::Wrap))
+    }
+
+    fn is_zero_padded(&self) -> bool {
+        self.chars[0] == b'0' && self.first_group() > 1
     }
 
     /// The gap that joins the first `len` characters to more digits.
     pub fn gap_to_digits(&self, len: usize) -> Option<Gap> {
-        let rest = &self.text[self.end(len)..];
-        gap(rest).filter(|&(_, size)| rest[size].is_ascii_digit()).map(|(kind, _)| kind)
+        let place = self.before_digits & 1 << len;
+        [Gap::Space, Gap::Dot, Gap::Dash, Gap::Other, Gap::Wrap]
+            .into_iter()
+            .find(|&kind| self.gaps[kind as usize] & place != 0)
     }
 
     fn gap_from_digits(&self) -> Option<Gap> {
@@ -198,10 +221,7 @@ impl<'a> Reading<'a> {
     /// Whether a line break in it is the end of one row of a table and the start of the next.
     fn joins_rows(&self, len: usize) -> bool {
         matches!(self.text[..self.start], [.., b',' | b';' | b'|' | b'\t'] | [.., b'0'..=b'9', b':'])
-            || matches!(
-                self.text[self.end(len)..],
-                [b',' | b';' | b'|' | b':', b'!'..=b'~', ..] | [b'\t', ..]
-            )
+            || row_continues(&self.text[self.end(len)..])
     }
 }
 
@@ -214,15 +234,20 @@ pub(super) fn may_be_in_gap(byte: u8) -> bool {
 fn gap(bytes: &[u8]) -> Option<(Gap, usize)> {
     let (kind, size) = match *bytes {
         [first, ..] if !may_be_in_gap(first) => return None,
-        [b'.', b'0'..=b'9', ..] => (Gap::Dot, 1),
+        [b'.', b'0'..=b'9', ..] => return Some((Gap::Dot, 1)),
+        [b' ', b'0'..=b'9', ..] => return Some((Gap::Space, 1)),
+        [b'-', b'0'..=b'9', ..] => return Some((Gap::Dash, 1)),
         _ => wrap(bytes).map(|size| (Gap::Wrap, size)).or_else(|| gap_in_line(bytes))?,
     };
     bytes.get(size).is_some_and(u8::is_ascii_alphanumeric).then_some((kind, size))
 }
 
 fn wrap(bytes: &[u8]) -> Option<usize> {
-    let mark = usize::from(matches!(bytes, [b'-' | b'.', ..]));
-    Some(mark + line_break(&bytes[mark..])?)
+    let mark = |at: usize| usize::from(matches!(bytes[at..], [b'-' | b'.', ..]));
+    let size = mark(0) + line_break(&bytes[mark(0)..])?;
+    // A plus sign that opens a line belongs to a phone number.
+    let opens_phone = bytes[..size].ends_with(b"\n+") || bytes[..size].ends_with(b" +");
+    (!opens_phone).then(|| size + mark(size))
 }
 
 fn gap_in_line(bytes: &[u8]) -> Option<(Gap, usize)> {
@@ -232,8 +257,8 @@ fn gap_in_line(bytes: &[u8]) -> Option<(Gap, usize)> {
         [b'.'] => Gap::Dot,
         [b'-'] | [b' ' | b'+', b'-', b' ' | b'+'] => Gap::Dash,
         [b'/' | b'(' | b')']
-        | [b' ' | b'+' | b'-', b'(']
-        | [b')' | b'/', b' ' | b'+' | b'-']
+        | [b' ' | b'+' | b'-' | b'.', b'(']
+        | [b')' | b'/', b' ' | b'+' | b'-' | b'.']
         | [b')', b' ', b'(']
         | [b' ' | b'+', b'/', b' ' | b'+'] => Gap::Other,
         _ => return None,
