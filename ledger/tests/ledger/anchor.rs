@@ -10,57 +10,57 @@ use aedile_ledger::anchor::{Anchor, Checkpoints, FileAnchor};
 use aedile_ledger::verify::{Problem, verify};
 use aedile_ledger::{Error, UserApi};
 
-use crate::fixture::{ORG, World};
+use crate::fixture::{ORG, World, eventually};
 use crate::samples::{resources, submission};
+use crate::site::Store;
+
+on_both_stores!(
+    commits_are_anchored_while_the_ledger_runs,
+    an_anchor_only_advances_whoever_writes_last,
+    a_rolled_back_log_fails_verify_and_takes_no_entry_while_others_go_on,
+    a_deleted_database_is_noticed,
+    a_fork_is_caught_by_the_anchor_or_by_a_checkpoint_that_was_kept,
+    a_change_after_the_anchored_checkpoint_is_not_hidden_behind_it,
+    anchoring_is_tried_again_and_a_dead_task_is_reported,
+);
 
 fn anchor_of(world: &World) -> FileAnchor {
-    FileAnchor::new(world.folder.path().join("checkpoints.json"))
+    FileAnchor::new(world.site.path().join("checkpoints.json"))
 }
 
 /// A closed ledger whose anchor is at 3 entries, and whose database is back at 1.
-async fn rolled_back() -> World {
-    let world = World::new().await;
-    world.ledger.close().await.unwrap();
-    let backup = fs::read(world.database()).unwrap();
-    let world = world.twin().await;
+async fn rolled_back(store: Store) -> World {
+    let world = World::new(store).await.backed_up().await;
     world.submit().await;
     world.submit().await;
     world.ledger.close().await.unwrap();
-    fs::write(world.database(), backup).unwrap();
+    world.site.restore().await;
     world
 }
 
-#[tokio::test]
-async fn commits_are_anchored_while_the_ledger_runs() {
-    let world = World::new().await;
+async fn commits_are_anchored_while_the_ledger_runs(store: Store) {
+    let world = World::new(store).await;
     world.submit().await;
     let latest = world.ledger.checkpoint(ORG).await.unwrap();
-    let anchored = async {
-        while anchor_of(&world).load().await.unwrap().get(ORG) != Some(&latest) {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), anchored).await.unwrap();
+    eventually(async || anchor_of(&world).load().await.unwrap().get(ORG) == Some(&latest)).await;
 }
 
-#[tokio::test]
-async fn an_anchor_only_advances_whoever_writes_last() {
-    let world = World::new().await;
+async fn an_anchor_only_advances_whoever_writes_last(store: Store) {
+    let world = World::new(store).await;
     let mut checkpoints = Vec::new();
     for _ in 0..12 {
         world.submit().await;
         checkpoints.push(Checkpoints::from([(ORG.into(), world.ledger.checkpoint(ORG).await.unwrap())]));
     }
-    let anchor = FileAnchor::new(world.folder.path().join("raced.json"));
+    let anchor = FileAnchor::new(world.site.path().join("raced.json"));
     futures::future::try_join_all(checkpoints.iter().rev().map(|newer| anchor.advance(newer.clone())))
         .await
         .unwrap();
     assert_eq!(anchor.load().await.unwrap(), checkpoints[11]);
 }
 
-#[tokio::test]
-async fn a_rolled_back_log_fails_verify_and_takes_no_entry_while_others_go_on() {
-    let world = rolled_back().await.twin().await;
+async fn a_rolled_back_log_fails_verify_and_takes_no_entry_while_others_go_on(store: Store) {
+    let world = rolled_back(store).await.twin().await;
 
     let fault = world.verify().await.unwrap_err();
     assert_eq!((fault.position, fault.problem), (Some(1), Problem::Cut { size: 3 }));
@@ -69,20 +69,18 @@ async fn a_rolled_back_log_fails_verify_and_takes_no_entry_while_others_go_on() 
     world.ledger.submit(submission("sales")).await.unwrap();
 }
 
-#[tokio::test]
-async fn a_deleted_database_is_noticed() {
-    let world = rolled_back().await;
-    fs::remove_file(world.database()).unwrap();
+async fn a_deleted_database_is_noticed(store: Store) {
+    let world = rolled_back(store).await;
+    world.site.wipe().await;
     let world = world.twin().await;
 
     assert!(world.ledger.organisations().await.unwrap()[0].diverged);
     assert_eq!(world.verify().await.unwrap_err().problem, Problem::Cut { size: 3 });
 }
 
-#[tokio::test]
-async fn a_fork_is_caught_by_the_anchor_or_by_a_checkpoint_that_was_kept() {
-    let world = rolled_back().await;
-    let path = world.folder.path().join("checkpoints.json");
+async fn a_fork_is_caught_by_the_anchor_or_by_a_checkpoint_that_was_kept(store: Store) {
+    let world = rolled_back(store).await;
+    let path = world.site.path().join("checkpoints.json");
     let (kept, true_anchor) = (anchor_of(&world).load().await.unwrap().remove(ORG), fs::read(&path).unwrap());
     fs::remove_file(&path).unwrap();
     let world = world.twin().await;
@@ -105,15 +103,14 @@ async fn a_fork_is_caught_by_the_anchor_or_by_a_checkpoint_that_was_kept() {
     assert_eq!(world.ledger.submit(submission(ORG)).await.unwrap_err(), Error::Diverged(ORG.into()));
 }
 
-#[tokio::test]
-async fn a_change_after_the_anchored_checkpoint_is_not_hidden_behind_it() {
-    let world = World::new().await.restart().await;
-    let path = world.folder.path().join("checkpoints.json");
+async fn a_change_after_the_anchored_checkpoint_is_not_hidden_behind_it(store: Store) {
+    let world = World::new(store).await.restart().await;
+    let path = world.site.path().join("checkpoints.json");
     let before_the_crash = fs::read(&path).unwrap();
     world.submit().await;
     world.ledger.close().await.unwrap();
     fs::write(&path, before_the_crash).unwrap();
-    world.sql("UPDATE entries SET leaf = zeroblob(32) WHERE seq = 0").await;
+    world.sql(&format!("UPDATE entries SET leaf = {} WHERE seq = 0", store.blob(&"00".repeat(32)))).await;
 
     let fault = world.twin().await.verify().await.unwrap_err();
     assert_eq!((fault.position, fault.problem), (Some(1), Problem::Altered));
@@ -135,10 +132,9 @@ impl Anchor for BrokenAnchor {
     }
 }
 
-#[tokio::test]
-async fn anchoring_is_tried_again_and_a_dead_task_is_reported() {
+async fn anchoring_is_tried_again_and_a_dead_task_is_reported(store: Store) {
     let anchor = Arc::new(BrokenAnchor::default());
-    let world = World::with(|config| config.anchor = anchor.clone()).await;
+    let world = World::with(store, |config| config.anchor = anchor.clone()).await;
 
     tokio::time::timeout(Duration::from_secs(60), world.ledger.failed()).await.unwrap();
     assert_eq!(anchor.0.load(Ordering::Relaxed), 2);

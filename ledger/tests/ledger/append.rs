@@ -9,10 +9,21 @@ use aedile_policies::{Permission, ToolFacts};
 
 use crate::fixture::{ANSWER, ORG, World, records, stop, with_outside_cleared_for};
 use crate::samples::{inference, label, result};
+use crate::site::Store;
 
-#[tokio::test]
-async fn a_whole_run_is_recorded_counted_and_verified() {
-    let world = World::new().await;
+on_both_stores!(
+    a_whole_run_is_recorded_counted_and_verified,
+    decisions_that_break_the_policy_are_refused,
+    a_class_cannot_fall,
+    a_node_cannot_write_the_ledgers_own_events,
+    a_refusal_names_every_offending_run_and_stores_nothing,
+    a_batch_sent_again_after_a_lost_reply_adds_nothing,
+    malformed_batches_are_refused_at_the_door,
+    once_a_publish_has_answered_nothing_is_cleared_under_the_old_policy,
+);
+
+async fn a_whole_run_is_recorded_counted_and_verified(store: Store) {
+    let world = World::new(store).await;
     let run = world.finish_a_run(&world.node().await).await;
 
     let view = world.ledger.run(run, true).await.unwrap();
@@ -25,9 +36,8 @@ async fn a_whole_run_is_recorded_counted_and_verified() {
     assert_eq!((report.checkpoint.size(), report.counts.runs, report.counts.decisions), (10, 1, 3));
 }
 
-#[tokio::test]
-async fn decisions_that_break_the_policy_are_refused() {
-    let world = World::new().await;
+async fn decisions_that_break_the_policy_are_refused(store: Store) {
+    let world = World::new(store).await;
     let (node, policy) = (world.node().await, world.policy().await);
     let claim = world.start(&node).await;
     let facts = ToolFacts { tool: Some("file_write".into()), ..ToolFacts::default() };
@@ -42,9 +52,8 @@ async fn decisions_that_break_the_policy_are_refused() {
     }
 }
 
-#[tokio::test]
-async fn a_class_cannot_fall() {
-    let world = World::new().await;
+async fn a_class_cannot_fall(store: Store) {
+    let world = World::new(store).await;
     let (node, policy) = (world.node().await, world.policy().await);
     let mut claim = world.start(&node).await;
     node.append(&mut claim, [result(Restricted)]).await.unwrap();
@@ -53,9 +62,8 @@ async fn a_class_cannot_fall() {
     assert_eq!(node.refusal(&claim, stop(Phase::Succeeded, Internal)).await, Cause::ClassFell);
 }
 
-#[tokio::test]
-async fn a_node_cannot_write_the_ledgers_own_events() {
-    let world = World::new().await;
+async fn a_node_cannot_write_the_ledgers_own_events(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let claim = world.start(&node).await;
 
@@ -69,9 +77,8 @@ async fn a_node_cannot_write_the_ledgers_own_events() {
     }
 }
 
-#[tokio::test]
-async fn a_refusal_names_every_offending_run_and_stores_nothing() {
-    let world = World::new().await;
+async fn a_refusal_names_every_offending_run_and_stores_nothing(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     for _ in 0..4 {
         world.submit().await;
@@ -96,9 +103,8 @@ async fn a_refusal_names_every_offending_run_and_stores_nothing() {
     assert_eq!(node.append(&mut claims[0], [result(Public)]).await.unwrap().first(), size);
 }
 
-#[tokio::test]
-async fn a_batch_sent_again_after_a_lost_reply_adds_nothing() {
-    let world = World::new().await;
+async fn a_batch_sent_again_after_a_lost_reply_adds_nothing(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let claim = world.start(&node).await;
     let first =
@@ -121,9 +127,8 @@ async fn a_batch_sent_again_after_a_lost_reply_adds_nothing() {
     assert!(matches!(api.append(lookalike).await, Err(Error::Refused(_))));
 }
 
-#[tokio::test]
-async fn malformed_batches_are_refused_at_the_door() {
-    let world = World::new().await;
+async fn malformed_batches_are_refused_at_the_door(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let good = records(&world.start(&node).await, [result(Public)]);
     let edited = |from: &str, to: &str| {
@@ -148,9 +153,8 @@ async fn malformed_batches_are_refused_at_the_door() {
     assert!(matches!(Payload::new(&"x".repeat(MAX_PAYLOAD_BYTES)), Err(Error::TooLarge { .. })));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn once_a_publish_has_answered_nothing_is_cleared_under_the_old_policy() {
-    let world = World::new().await;
+async fn once_a_publish_has_answered_nothing_is_cleared_under_the_old_policy(store: Store) {
+    let world = World::new(store).await;
     let publisher = world.twin().await;
     let old = world.policy().await;
     let (progress, mut appended) = tokio::sync::mpsc::channel(1);

@@ -11,6 +11,17 @@ use serde_json::json;
 
 use crate::fixture::{ORG, World, stop};
 use crate::samples::{self, inference, resources, result, spec};
+use crate::site::Store;
+
+on_both_stores!(
+    a_policy_entry_is_written_only_when_the_policy_changes,
+    a_pool_gets_its_own_namespaces_and_runs_only,
+    a_node_that_waits_gets_the_next_catalog,
+    a_node_that_loses_a_namespace_reports_its_result_and_decides_no_more,
+    an_invalid_policy_clears_nothing_but_lets_a_run_be_held,
+    runs_outlast_their_namespaces_absence,
+    a_namespace_that_changes_organisation_starts_afresh_in_that_log,
+);
 
 /// Gives [`ORG`] a folder, and so a pool of its own.
 fn with_a_folder(namespaces: &[&str]) -> Resources {
@@ -23,9 +34,8 @@ fn with_a_folder(namespaces: &[&str]) -> Resources {
     resources
 }
 
-#[tokio::test]
-async fn a_policy_entry_is_written_only_when_the_policy_changes() {
-    let world = World::new().await;
+async fn a_policy_entry_is_written_only_when_the_policy_changes(store: Store) {
+    let world = World::new(store).await;
     let mut resources = resources(&[ORG]);
     assert_eq!((world.publish(&resources).await.version, world.size().await), (1, 1));
 
@@ -40,9 +50,8 @@ async fn a_policy_entry_is_written_only_when_the_policy_changes() {
     assert_eq!((world.publish(&resources).await.version, world.size().await), (4, 3));
 }
 
-#[tokio::test]
-async fn a_pool_gets_its_own_namespaces_and_runs_only() {
-    let world = World::new().await;
+async fn a_pool_gets_its_own_namespaces_and_runs_only(store: Store) {
+    let world = World::new(store).await;
     world.publish(&with_a_folder(&[ORG, "sales"])).await;
     world.submit().await;
     let shared = world.node_in("shared").await;
@@ -58,9 +67,8 @@ async fn a_pool_gets_its_own_namespaces_and_runs_only() {
     assert!(model.namespaces.is_empty());
 }
 
-#[tokio::test]
-async fn a_node_that_waits_gets_the_next_catalog() {
-    let world = World::new().await;
+async fn a_node_that_waits_gets_the_next_catalog(store: Store) {
+    let world = World::new(store).await;
     let (node, next) = (world.node().await, resources(&[ORG, "sales"]));
 
     assert!(node.api.catalog(Some(1), Duration::ZERO).await.unwrap().is_none());
@@ -68,9 +76,8 @@ async fn a_node_that_waits_gets_the_next_catalog() {
     assert_eq!(view.unwrap().unwrap().version, published.version);
 }
 
-#[tokio::test]
-async fn a_node_that_loses_a_namespace_reports_its_result_and_decides_no_more() {
-    let world = World::new().await;
+async fn a_node_that_loses_a_namespace_reports_its_result_and_decides_no_more(store: Store) {
+    let world = World::new(store).await;
     let node = world.node_in("shared").await;
     let mut claim = world.start(&node).await;
     let moved = with_a_folder(&[ORG]);
@@ -86,9 +93,8 @@ async fn a_node_that_loses_a_namespace_reports_its_result_and_decides_no_more() 
     assert_eq!(heir.claim(1, &[]).await[0].next, 2);
 }
 
-#[tokio::test]
-async fn an_invalid_policy_clears_nothing_but_lets_a_run_be_held() {
-    let world = World::new().await;
+async fn an_invalid_policy_clears_nothing_but_lets_a_run_be_held(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let mut claim = world.start(&node).await;
     let mut broken = resources(&[ORG]);
@@ -102,9 +108,8 @@ async fn an_invalid_policy_clears_nothing_but_lets_a_run_be_held() {
     world.verify().await.unwrap();
 }
 
-#[tokio::test]
-async fn runs_outlast_their_namespaces_absence() {
-    let world = World::new().await;
+async fn runs_outlast_their_namespaces_absence(store: Store) {
+    let world = World::new(store).await;
     let (node, run) = (world.node().await, world.submit().await);
 
     world.publish(&resources(&[])).await;
@@ -115,9 +120,8 @@ async fn runs_outlast_their_namespaces_absence() {
     assert_eq!(world.verify().await.unwrap().counts.policies, 3);
 }
 
-#[tokio::test]
-async fn a_namespace_that_changes_organisation_starts_afresh_in_that_log() {
-    let world = World::new().await;
+async fn a_namespace_that_changes_organisation_starts_afresh_in_that_log(store: Store) {
+    let world = World::new(store).await;
     let (finished, open) = (world.finish_a_run(&world.node().await).await, world.submit().await);
     let mut moved = resources(&[ORG]);
     moved.namespaces.insert(ORG.into(), [(ORG_LABEL.into(), "group".into())].into());

@@ -1,63 +1,67 @@
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use aedile_crds::Class::{Public, Restricted};
 use aedile_crds::{Class, Phase};
 use aedile_ledger::anchor::FileAnchor;
 use aedile_ledger::api::{
-    Cause, Claim, ClaimRequest, EVERY_POOL, Health, Heartbeat, HeartbeatReply, Lease, Published,
+    Cause, Claim, ClaimRequest, EVERY_POOL, Health, Heartbeat, HeartbeatReply, Lease, Published, RunObject,
+    Submission,
 };
 use aedile_ledger::entry::Stop;
-use aedile_ledger::verify::{Fault, Report, verify};
+use aedile_ledger::verify::{Fault, Report, Verifier, verify};
 use aedile_ledger::{
-    Batch, Config, Digest, Entry, Error, Event, Ledger, NodeApi, Payload, Receipt, Record, RunId, SecretKey,
-    UserApi,
+    Batch, Checkpoint, Config, Digest, Entry, Error, Event, Ledger, NodeApi, Payload, Receipt, Record, RunId,
+    SecretKey, UserApi,
 };
+use aedile_policies::Rules;
 use aedile_policies::catalog::Resources;
 use futures::TryStreamExt;
-use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
 use crate::samples;
+use crate::site::{Site, Store};
 
 /// Also the name of its namespace.
 pub const ORG: &str = "legal";
 pub const ANSWER: &str = "The fee is 4,200 EUR.";
 
-/// A ledger in a folder of its own, with [`ORG`] in its catalog.
+/// A ledger in a database of its own, with [`ORG`] in its catalog.
 pub struct World {
     pub ledger: Ledger,
     pub key: SecretKey,
-    pub folder: Arc<tempfile::TempDir>,
+    pub site: Arc<Site>,
 }
 
 impl World {
-    pub async fn new() -> Self {
-        Self::with(|_| {}).await
+    pub async fn new(store: Store) -> Self {
+        Self::with(store, |_| {}).await
     }
 
-    pub async fn with(configure: impl FnOnce(&mut Config)) -> Self {
-        let world = Self::open(Arc::new(tempfile::tempdir().unwrap()), SecretKey::generate(), configure)
-            .await
-            .unwrap();
+    pub async fn with(store: Store, configure: impl FnOnce(&mut Config)) -> Self {
+        Self::at(Site::new(store).await, configure).await
+    }
+
+    pub async fn at(site: Arc<Site>, configure: impl FnOnce(&mut Config)) -> Self {
+        let world = Self::open(site, SecretKey::generate(), configure).await.unwrap();
         world.publish(&samples::resources(&[ORG])).await;
         world
     }
 
     pub async fn open(
-        folder: Arc<tempfile::TempDir>,
+        site: Arc<Site>,
         key: SecretKey,
         configure: impl FnOnce(&mut Config),
     ) -> Result<Self, Error> {
-        let anchor = Arc::new(FileAnchor::new(folder.path().join("checkpoints.json")));
-        let mut config = Config::new(folder.path().join("ledger.db"), key.clone(), anchor);
+        let anchor = Arc::new(FileAnchor::new(site.path().join("checkpoints.json")));
+        let mut config = Config::new(site.database(), key.clone(), anchor);
         config.lease *= 1000;
         configure(&mut config);
-        Ok(Self { ledger: Ledger::open(config, &Default::default()).await?, key, folder })
+        Ok(Self { ledger: Ledger::open(config, &Default::default()).await?, key, site })
     }
 
-    /// The same files as another process would open them.
+    /// The same database as another process or replica would open it.
     pub async fn twin(&self) -> Self {
-        Self::open(self.folder.clone(), self.key.clone(), |_| {}).await.unwrap()
+        Self::open(self.site.clone(), self.key.clone(), |_| {}).await.unwrap()
     }
 
     pub async fn restart(self) -> Self {
@@ -65,15 +69,36 @@ impl World {
         self.twin().await
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.folder.path().join("ledger.db")
+    /// Restarts it with a new key.
+    pub async fn rotate(self) -> Self {
+        self.ledger.close().await.unwrap();
+        Self::open(self.site, SecretKey::generate(), |config| config.previous_key = Some(self.key))
+            .await
+            .unwrap()
+    }
+
+    pub async fn backed_up(self) -> Self {
+        self.ledger.close().await.unwrap();
+        self.site.back_up().await;
+        self.twin().await
+    }
+
+    pub async fn restored(self) -> Self {
+        self.ledger.close().await.unwrap();
+        self.site.restore().await;
+        self.twin().await
     }
 
     /// Changes the database behind the ledger's back.
     pub async fn sql(&self, statements: &str) {
-        let mut db = SqliteConnection::connect(self.database().to_str().unwrap()).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut db).await.unwrap();
-        db.close().await.unwrap();
+        self.site.sql(statements).await;
+    }
+
+    /// Publishes the samples for these namespaces, with the rules of [`ORG`] changed.
+    pub async fn publish_rules(&self, namespaces: &[&str], change: impl FnOnce(&mut Rules)) {
+        let mut catalog = samples::catalog(&samples::resources(namespaces));
+        change(&mut catalog.namespaces.get_mut(ORG).unwrap().policy.as_mut().unwrap().rules);
+        aedile_ledger::OperatorApi::publish(&self.ledger, catalog).await.unwrap();
     }
 
     pub async fn publish(&self, resources: &Resources) -> Published {
@@ -136,8 +161,20 @@ impl World {
     }
 
     pub async fn verify(&self) -> Result<Report, Fault> {
-        verify(self.ledger.export(ORG).await.unwrap(), &self.key.verifier_key(), None).await.unwrap()
+        self.verify_since(&self.key, None).await
     }
+
+    /// As an auditor who holds the public half of `key`.
+    pub async fn verify_since(&self, key: &SecretKey, since: Option<&Checkpoint>) -> Result<Report, Fault> {
+        verify(self.ledger.export(ORG).await.unwrap(), &key.verifier_key(), since).await.unwrap()
+    }
+}
+
+/// Verifies an export that arrives in small pieces.
+pub fn offline(world: &World, export: &[u8]) -> Result<Report, Fault> {
+    let mut verifier = Verifier::new(world.key.verifier_key(), None);
+    export.chunks(97).try_for_each(|piece| verifier.feed(piece))?;
+    verifier.finish()
 }
 
 pub struct Node {
@@ -188,6 +225,37 @@ pub fn records(claim: &Claim, events: impl IntoIterator<Item = Event>) -> Vec<Re
             .unwrap()
     };
     (claim.next..).zip(events).map(record).collect()
+}
+
+/// The submission for a Run object.
+pub fn object(name: &str) -> Submission {
+    Submission {
+        object: Some(RunObject { name: name.into(), uid: format!("uid-{name}") }),
+        ..samples::submission(ORG)
+    }
+}
+
+/// The entries of an export that has `size`, and then one more that `signer` signed.
+pub fn forge((export, size): (&str, u64), signer: &SecretKey, entry: &Entry) -> String {
+    let honest: String = export.split_inclusive('\n').take(1 + size as usize).collect();
+    let record = Record::new(entry.clone(), None).unwrap();
+    let signature = hex::encode(&Batch::sign(signer, ORG, vec![record.clone()]).encode()[..64]);
+    let place = serde_json::json!({
+        "position": size, "step": entry.step(), "leaf": record.leaf(),
+        "signer": signer.public(), "signature": signature,
+    });
+    let (place, body) = (place.to_string(), serde_json::to_string(entry).unwrap());
+    format!("{honest}{},\"entry\":{body}}}\n", place.trim_end_matches('}'))
+}
+
+/// Waits for something that happens in the background.
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let poll = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), poll).await.unwrap();
 }
 
 pub fn stop(phase: Phase, class: Class) -> Event {

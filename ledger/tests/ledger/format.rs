@@ -1,13 +1,21 @@
-//! Our formats against other people's implementations, and against a log from the first release.
+//! Our formats against other people's implementations.
 
 use aedile_crds::Class::Public;
-use aedile_ledger::verify::Verifier;
+use aedile_ledger::proof::{Inclusion, Inclusions};
 use aedile_ledger::{AuditApi, Checkpoint, Digest, MAX_BATCH_ENTRIES, UserApi};
 use signed_note::{Note, StandardVerifier, VerifierList};
 use tlog_tiles::{Hash, check_record, check_tree, record_hash};
 
 use crate::fixture::{ORG, World};
 use crate::samples::{self, result};
+use crate::site::Store;
+
+on_both_stores!(
+    independent_implementations_accept_our_checkpoints_and_proofs,
+    a_checkpoint_survives_a_shell_and_a_witness_but_not_an_edit,
+    the_ledger_splits_its_own_entries_into_batches_that_verify,
+    an_independent_implementation_accepts_a_runs_proof_after_a_rotation,
+);
 
 /// Checks the note's signature and reads it, with none of our code.
 fn open_note(key: &str, checkpoint: &Checkpoint) -> tlog_tiles::Checkpoint {
@@ -22,9 +30,8 @@ fn hashes(proof: Vec<Digest>) -> Vec<Hash> {
     proof.into_iter().map(|digest| Hash(digest.0)).collect()
 }
 
-#[tokio::test]
-async fn independent_implementations_accept_our_checkpoints_and_proofs() {
-    let world = World::new().await;
+async fn independent_implementations_accept_our_checkpoints_and_proofs(store: Store) {
+    let world = World::new(store).await;
     let (node, key) = (world.node().await, world.ledger.verifier_key().await.unwrap().to_string());
     let mut trees = vec![open_note(&key, &world.ledger.checkpoint(ORG).await.unwrap())];
     let mut claim = world.start(&node).await;
@@ -49,9 +56,8 @@ async fn independent_implementations_accept_our_checkpoints_and_proofs() {
     }
 }
 
-#[tokio::test]
-async fn a_checkpoint_survives_a_shell_and_a_witness_but_not_an_edit() {
-    let world = World::new().await;
+async fn a_checkpoint_survives_a_shell_and_a_witness_but_not_an_edit(store: Store) {
+    let world = World::new(store).await;
     let (checkpoint, key) = (world.ledger.checkpoint(ORG).await.unwrap(), world.key.verifier_key());
     let note = checkpoint.to_string();
 
@@ -61,9 +67,8 @@ async fn a_checkpoint_survives_a_shell_and_a_witness_but_not_an_edit() {
     assert!(!note.replacen("\n1\n", "\n2\n", 1).parse::<Checkpoint>().unwrap().is_signed_by(&key));
 }
 
-#[tokio::test]
-async fn the_ledger_splits_its_own_entries_into_batches_that_verify() {
-    let world = World::new().await;
+async fn the_ledger_splits_its_own_entries_into_batches_that_verify(store: Store) {
+    let world = World::new(store).await;
     let names: Vec<_> = (0..=MAX_BATCH_ENTRIES).map(|number| format!("team-{number}")).collect();
     let mut resources = samples::resources(&names.iter().map(String::as_str).collect::<Vec<_>>());
     let in_one_org = |name| (name, [(aedile_crds::ORG_LABEL.into(), ORG.into())].into());
@@ -76,10 +81,17 @@ async fn the_ledger_splits_its_own_entries_into_batches_that_verify() {
     assert_eq!(world.verify().await.unwrap().counts.policies, 2 * (namespaces + 1));
 }
 
-/// Never write these files again: a release that cannot verify them has broken every stored log.
-#[test]
-fn an_export_of_format_version_1_still_verifies() {
-    let mut verifier = Verifier::new(include_str!("../fixtures/v1/verifier-key").parse().unwrap(), None);
-    verifier.feed(include_bytes!("../fixtures/v1/export.jsonl")).unwrap();
-    assert_eq!(verifier.finish().unwrap().counts.runs, 1);
+async fn an_independent_implementation_accepts_a_runs_proof_after_a_rotation(store: Store) {
+    let world = World::new(store).await;
+    let run = world.finish_a_run(&world.node().await).await;
+    let world = world.rotate().await;
+
+    let key = world.ledger.verifier_key().await.unwrap().to_string();
+    let Inclusions { checkpoint, entries } = world.ledger.prove(run).await.unwrap().logs.remove(0);
+    let tree = open_note(&key, &checkpoint);
+    assert_eq!(entries.len(), 8);
+    for Inclusion { position, entry, path } in entries {
+        check_record(&hashes(path), tree.size(), *tree.hash(), position, record_hash(entry.as_bytes()))
+            .unwrap();
+    }
 }

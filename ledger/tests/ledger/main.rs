@@ -1,14 +1,43 @@
-//! The ledger through its public interfaces, on real SQLite files.
+//! The ledger through its public interfaces, on real SQLite files and a real PostgreSQL.
 
 #![allow(clippy::unwrap_used)]
 
+/// Makes the tests `NAME::sqlite` and `NAME::postgres` of each `async fn NAME(Store)`.
+macro_rules! on_both_stores {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                super::$name(crate::site::Store::Sqlite).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn postgres() {
+                super::$name(crate::site::Store::Postgres).await;
+            }
+        }
+    )+};
+}
+
 mod anchor;
 mod append;
+mod audit;
 mod catalog;
+mod erasure;
+mod first_release;
 mod fixture;
 mod format;
+#[cfg(target_os = "linux")]
+mod full_disk;
+mod limits;
+mod postgres;
 mod queue;
+mod recovery;
+mod rotation;
 mod runs;
 mod samples;
+mod server;
+mod site;
+mod sqlite;
 mod storage;
 mod tamper;

@@ -10,14 +10,30 @@ use aedile_ledger::{Error, Event, SecretKey, UserApi};
 
 use crate::fixture::{ANSWER, Node, ORG, World, stop, with_outside_cleared_for};
 use crate::samples::{self, result};
+use crate::site::Store;
 
-async fn with_lapsing_leases() -> World {
-    World::with(|config| config.lease = Duration::ZERO).await
+on_both_stores!(
+    a_live_node_keeps_its_runs,
+    a_takeover_hands_on_the_journal_and_fences_the_old_node_out,
+    a_lapsed_lease_that_nobody_took_still_appends,
+    a_restarted_ledger_gives_nodes_time_to_come_back,
+    a_claim_whose_reply_was_lost_is_handed_out_again,
+    another_process_can_take_a_dead_nodes_runs_at_once,
+    a_waiting_claim_gets_a_run_from_this_process_or_another,
+    two_processes_never_hand_out_one_run_twice,
+    organisations_take_turns_however_long_their_queues,
+    a_queued_run_wakes_when_its_own_pool_sees_its_substrate_ready,
+    a_queued_run_wakes_when_its_policy_changes_but_not_once_cancelled,
+    only_a_substrates_own_pool_offers_endpoints_for_it,
+    enrolling_again_is_harmless_but_cannot_change_the_pool,
+);
+
+async fn with_lapsing_leases(store: Store) -> World {
+    World::with(store, |config| config.lease = Duration::ZERO).await
 }
 
-#[tokio::test]
-async fn a_live_node_keeps_its_runs() {
-    let world = World::new().await;
+async fn a_live_node_keeps_its_runs(store: Store) {
+    let world = World::new(store).await;
     let holder = world.node().await;
     let claim = world.start(&holder).await;
 
@@ -26,9 +42,8 @@ async fn a_live_node_keeps_its_runs() {
     assert_eq!(holder.beat(&[], &[claim.lease]).await.lost, []);
 }
 
-#[tokio::test]
-async fn a_takeover_hands_on_the_journal_and_fences_the_old_node_out() {
-    let world = with_lapsing_leases().await;
+async fn a_takeover_hands_on_the_journal_and_fences_the_old_node_out(store: Store) {
+    let world = with_lapsing_leases(store).await;
     let (cut_off, other) = (world.node().await, world.node().await);
     let mut old = world.start(&cut_off).await;
     cut_off.append(&mut old, [result(Public)]).await.unwrap();
@@ -46,9 +61,8 @@ async fn a_takeover_hands_on_the_journal_and_fences_the_old_node_out() {
     assert_eq!(world.verify().await.unwrap().counts.nodes, 2);
 }
 
-#[tokio::test]
-async fn a_lapsed_lease_that_nobody_took_still_appends() {
-    let world = with_lapsing_leases().await;
+async fn a_lapsed_lease_that_nobody_took_still_appends(store: Store) {
+    let world = with_lapsing_leases(store).await;
     let node = world.node().await;
     let mut claim = world.start(&node).await;
 
@@ -57,18 +71,16 @@ async fn a_lapsed_lease_that_nobody_took_still_appends() {
     assert_eq!(node.beat(&[], &[claim.lease]).await.lost, []);
 }
 
-#[tokio::test]
-async fn a_restarted_ledger_gives_nodes_time_to_come_back() {
-    let world = with_lapsing_leases().await;
+async fn a_restarted_ledger_gives_nodes_time_to_come_back(store: Store) {
+    let world = with_lapsing_leases(store).await;
     world.start(&world.node().await).await;
 
     let world = world.restart().await;
     assert!(world.node().await.claim(1, &[]).await.is_empty());
 }
 
-#[tokio::test]
-async fn a_claim_whose_reply_was_lost_is_handed_out_again() {
-    let world = World::new().await;
+async fn a_claim_whose_reply_was_lost_is_handed_out_again(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let lost = world.start(&node).await;
 
@@ -77,9 +89,8 @@ async fn a_claim_whose_reply_was_lost_is_handed_out_again() {
     assert_eq!(node.refusal(&lost, result(Public)).await, Cause::LeaseLost);
 }
 
-#[tokio::test]
-async fn another_process_can_take_a_dead_nodes_runs_at_once() {
-    let world = World::new().await;
+async fn another_process_can_take_a_dead_nodes_runs_at_once(store: Store) {
+    let world = World::new(store).await;
     let dead = world.node().await;
     let run = world.start(&dead).await.lease.run;
 
@@ -90,9 +101,8 @@ async fn another_process_can_take_a_dead_nodes_runs_at_once() {
     assert_eq!(dead.api.heartbeat(Default::default()).await.unwrap_err(), Error::UnknownNode);
 }
 
-#[tokio::test]
-async fn a_waiting_claim_gets_a_run_from_this_process_or_another() {
-    let world = World::new().await;
+async fn a_waiting_claim_gets_a_run_from_this_process_or_another(store: Store) {
+    let world = World::new(store).await;
     let (node, twin) = (world.node().await, world.twin().await);
     let mut holding = Vec::new();
 
@@ -104,9 +114,8 @@ async fn a_waiting_claim_gets_a_run_from_this_process_or_another() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn two_processes_never_hand_out_one_run_twice() {
-    let world = World::new().await;
+async fn two_processes_never_hand_out_one_run_twice(store: Store) {
+    let world = World::new(store).await;
     let twin = world.twin().await;
     let mut submitted = futures::future::join_all((0..60).map(|_| world.submit())).await;
 
@@ -125,9 +134,8 @@ async fn two_processes_never_hand_out_one_run_twice() {
     assert_eq!(twin.verify().await.unwrap().counts.runs, 60);
 }
 
-#[tokio::test]
-async fn organisations_take_turns_however_long_their_queues() {
-    let world = World::new().await;
+async fn organisations_take_turns_however_long_their_queues(store: Store) {
+    let world = World::new(store).await;
     world.publish(&samples::resources(&["a", "b", "c"])).await;
     for (namespace, count) in [("a", 20), ("b", 3), ("c", 2)] {
         for _ in 0..count {
@@ -150,9 +158,8 @@ async fn park(world: &World, node: &Node) -> Claim {
     claim
 }
 
-#[tokio::test]
-async fn a_queued_run_wakes_when_its_own_pool_sees_its_substrate_ready() {
-    let world = World::new().await;
+async fn a_queued_run_wakes_when_its_own_pool_sees_its_substrate_ready(store: Store) {
+    let world = World::new(store).await;
     let node = world.node_in("shared").await;
     let parked = park(&world, &node).await;
 
@@ -167,9 +174,8 @@ async fn a_queued_run_wakes_when_its_own_pool_sees_its_substrate_ready() {
     assert!(world.node().await.claim(1, &[]).await.is_empty());
 }
 
-#[tokio::test]
-async fn a_queued_run_wakes_when_its_policy_changes_but_not_once_cancelled() {
-    let world = World::new().await;
+async fn a_queued_run_wakes_when_its_policy_changes_but_not_once_cancelled(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let (parked, cancelled) = (park(&world, &node).await, park(&world, &node).await);
     world.ledger.cancel(cancelled.lease.run, "admin").await.unwrap();
@@ -181,9 +187,8 @@ async fn a_queued_run_wakes_when_its_policy_changes_but_not_once_cancelled() {
     assert_eq!(woken, [parked.lease.run]);
 }
 
-#[tokio::test]
-async fn only_a_substrates_own_pool_offers_endpoints_for_it() {
-    let world = World::new().await;
+async fn only_a_substrates_own_pool_offers_endpoints_for_it(store: Store) {
+    let world = World::new(store).await;
     for (pool, health) in
         [("model-inside", Health::Ready), ("model-inside", Health::Loading), ("shared", Health::Ready)]
     {
@@ -201,9 +206,8 @@ async fn only_a_substrates_own_pool_offers_endpoints_for_it() {
     assert_eq!(world.ledger.fleet().await.unwrap().substrates["inside"], Health::Ready);
 }
 
-#[tokio::test]
-async fn enrolling_again_is_harmless_but_cannot_change_the_pool() {
-    let world = World::new().await;
+async fn enrolling_again_is_harmless_but_cannot_change_the_pool(store: Store) {
+    let world = World::new(store).await;
     let node = world.node_in("shared").await;
     let mut claim = world.start(&node).await;
 

@@ -1,19 +1,34 @@
 //! What users and the operator can do with runs.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use aedile_crds::Class::Public;
 use aedile_crds::Phase;
-use aedile_ledger::api::{self, Cause, MAX_WAIT, RunFilter, RunObject, Submission};
+use aedile_ledger::api::{self, Cause, MAX_WAIT, RunFilter, Submission};
 use aedile_ledger::entry::{Answer, Stop};
 use aedile_ledger::{Error, Event, UserApi};
 
-use crate::fixture::{ANSWER, ORG, World, stop};
+use crate::fixture::{ANSWER, ORG, World, object, stop};
 use crate::samples::{self, result, submission};
+use crate::site::Store;
 
-#[tokio::test]
-async fn a_key_starts_one_run_for_one_caller_and_one_request() {
-    let world = World::new().await;
+on_both_stores!(
+    a_key_starts_one_run_for_one_caller_and_one_request,
+    an_unknown_agent_is_answered_with_those_that_exist,
+    a_full_backlog_refuses_its_own_organisation_until_there_is_room,
+    held_runs_are_resumed_and_waiting_runs_answered,
+    cancelling_ends_the_lease_and_is_recorded_once,
+    material_is_only_for_those_with_the_right_to_payloads,
+    lists_are_paged_newest_first_within_a_namespace,
+    lists_are_filtered_by_phase_and_agent,
+    the_feed_misses_nothing_that_two_replicas_write_at_once,
+    waiting_ends_with_a_change_or_with_the_run_as_it_is,
+    the_feed_has_run_objects_and_only_answers_cleared_for_status,
+);
+
+async fn a_key_starts_one_run_for_one_caller_and_one_request(store: Store) {
+    let world = World::new(store).await;
     let keyed = || Submission { key: Some("k".into()), ..submission(ORG) };
 
     let views = futures::future::try_join_all((0..20).map(|_| world.ledger.submit(keyed()))).await.unwrap();
@@ -27,17 +42,15 @@ async fn a_key_starts_one_run_for_one_caller_and_one_request() {
     assert_eq!(world.ledger.submit(keyed()).await.unwrap().run, run);
 }
 
-#[tokio::test]
-async fn an_unknown_agent_is_answered_with_those_that_exist() {
-    let world = World::new().await;
+async fn an_unknown_agent_is_answered_with_those_that_exist(store: Store) {
+    let world = World::new(store).await;
     let error =
         world.ledger.submit(Submission { agent: "reviwer".into(), ..submission(ORG) }).await.unwrap_err();
     assert_eq!(error.to_string(), r#"there is no agent "reviwer" in the namespace "legal"; it has reviewer"#);
 }
 
-#[tokio::test]
-async fn a_full_backlog_refuses_its_own_organisation_until_there_is_room() {
-    let world = World::with(|config| config.max_pending = 2).await;
+async fn a_full_backlog_refuses_its_own_organisation_until_there_is_room(store: Store) {
+    let world = World::with(store, |config| config.max_pending = 2).await;
     world.publish(&samples::resources(&[ORG, "other"])).await;
     let (first, _) = (world.submit().await, world.submit().await);
 
@@ -50,9 +63,8 @@ async fn a_full_backlog_refuses_its_own_organisation_until_there_is_room() {
     world.ledger.submit(submission("other")).await.unwrap();
 }
 
-#[tokio::test]
-async fn held_runs_are_resumed_and_waiting_runs_answered() {
-    let world = World::new().await;
+async fn held_runs_are_resumed_and_waiting_runs_answered(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let mut claim = world.start(&node).await;
     let run = claim.lease.run;
@@ -75,9 +87,8 @@ async fn held_runs_are_resumed_and_waiting_runs_answered() {
     world.verify().await.unwrap();
 }
 
-#[tokio::test]
-async fn cancelling_ends_the_lease_and_is_recorded_once() {
-    let world = World::new().await;
+async fn cancelling_ends_the_lease_and_is_recorded_once(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     let claim = world.start(&node).await;
 
@@ -89,9 +100,8 @@ async fn cancelling_ends_the_lease_and_is_recorded_once() {
     world.verify().await.unwrap();
 }
 
-#[tokio::test]
-async fn material_is_only_for_those_with_the_right_to_payloads() {
-    let world = World::new().await;
+async fn material_is_only_for_those_with_the_right_to_payloads(store: Store) {
+    let world = World::new(store).await;
     let run = world.finish_a_run(&world.node().await).await;
 
     let entries = serde_json::to_string(&world.ledger.entries(run, 0, false).await.unwrap()).unwrap();
@@ -106,9 +116,8 @@ async fn material_is_only_for_those_with_the_right_to_payloads() {
     assert_eq!(with_payloads[0].payload.as_ref().unwrap().text().as_deref(), Some(ANSWER));
 }
 
-#[tokio::test]
-async fn lists_are_paged_newest_first_within_a_namespace() {
-    let world = World::new().await;
+async fn lists_are_paged_newest_first_within_a_namespace(store: Store) {
+    let world = World::new(store).await;
     world.publish(&samples::resources(&[ORG, "other"])).await;
     let runs = [world.submit().await, world.submit().await, world.submit().await];
     world.ledger.submit(submission("other")).await.unwrap();
@@ -122,9 +131,46 @@ async fn lists_are_paged_newest_first_within_a_namespace() {
     assert_eq!(page(Some(runs[1])).await, [runs[0]]);
 }
 
-#[tokio::test]
-async fn waiting_ends_with_a_change_or_with_the_run_as_it_is() {
-    let world = World::new().await;
+async fn lists_are_filtered_by_phase_and_agent(store: Store) {
+    let world = World::new(store).await;
+    let (finished, pending) = (world.finish_a_run(&world.node().await).await, world.submit().await);
+
+    let list = async |agent: Option<&str>, phase| -> Vec<_> {
+        let filter = RunFilter { agent: agent.map(Into::into), phase, ..RunFilter::default() };
+        world.ledger.runs(filter).await.unwrap().iter().map(|view| view.run).collect()
+    };
+    assert_eq!(list(Some("reviewer"), None).await, [pending, finished]);
+    assert_eq!(list(None, Some(Phase::Pending)).await, [pending]);
+    assert_eq!(list(Some("reviewer"), Some(Phase::Succeeded)).await, [finished]);
+    assert_eq!(list(Some("an\0other"), None).await, []);
+}
+
+async fn the_feed_misses_nothing_that_two_replicas_write_at_once(store: Store) {
+    let world = World::new(store).await;
+    let twin = world.twin().await;
+    let write = async |replica: &World, names: std::ops::Range<u32>| {
+        for name in names {
+            let run = api::OperatorApi::submit(&replica.ledger, object(&name.to_string())).await.unwrap().run;
+            replica.ledger.cancel(run, "admin").await.unwrap();
+        }
+    };
+    let follow = async {
+        let (mut cancelled, mut cursor) = (HashSet::new(), 0);
+        while cancelled.len() < 30 {
+            let changes = api::OperatorApi::changes(&world.ledger, cursor, MAX_WAIT).await.unwrap();
+            assert!(changes.cursor > cursor);
+            cursor = changes.cursor;
+            cancelled
+                .extend(changes.runs.iter().filter(|run| run.phase == Phase::Cancelled).map(|run| run.run));
+        }
+    };
+    // Ten of the objects go to both.
+    tokio::join!(write(&world, 0..20), write(&twin, 10..30), follow);
+    assert_eq!(world.verify().await.unwrap().counts.runs, 30);
+}
+
+async fn waiting_ends_with_a_change_or_with_the_run_as_it_is(store: Store) {
+    let world = World::new(store).await;
     let pending = world.ledger.submit(submission(ORG)).await.unwrap();
     let wait = |time| world.ledger.wait(pending.run, pending.revision, time, false);
 
@@ -133,14 +179,9 @@ async fn waiting_ends_with_a_change_or_with_the_run_as_it_is() {
     assert_eq!(changed, cancelled);
 }
 
-#[tokio::test]
-async fn the_feed_has_run_objects_and_only_answers_cleared_for_status() {
-    let world = World::new().await;
+async fn the_feed_has_run_objects_and_only_answers_cleared_for_status(store: Store) {
+    let world = World::new(store).await;
     let (operator, node): (&dyn api::OperatorApi, _) = (&world.ledger, world.node().await);
-    let object = |name: &str| Submission {
-        object: Some(RunObject { name: name.into(), uid: format!("uid-{name}") }),
-        ..submission(ORG)
-    };
     assert!(matches!(world.ledger.submit(object("forged")).await, Err(Error::Invalid(_))));
     for name in ["shown", "withheld", "shown"] {
         operator.submit(object(name)).await.unwrap();

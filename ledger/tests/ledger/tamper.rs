@@ -2,43 +2,47 @@
 
 use aedile_crds::Class::{Internal, Public, Restricted};
 use aedile_ledger::api::{Cause, Lease};
-use aedile_ledger::verify::{Fault, Problem, Report, Verifier};
-use aedile_ledger::{Batch, Digest, Entry, Error, Event, Record, RunId, SecretKey, StepId, UserApi};
+use aedile_ledger::verify::{Fault, Problem, Verifier};
+use aedile_ledger::{Digest, Entry, Error, Event, RunId, SecretKey, StepId, UserApi};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::fixture::{ORG, World, with_outside_cleared_for};
+use crate::fixture::{ORG, World, forge, offline, with_outside_cleared_for};
 use crate::samples::{inference, result};
+use crate::site::Store;
+
+on_both_stores!(
+    a_changed_entry_is_named_exactly_whatever_was_done_to_it,
+    an_entry_changed_along_with_its_hash_breaks_its_batchs_signature,
+    removed_reordered_and_cut_entries_are_named,
+    validly_signed_entries_that_the_ledger_should_have_refused_are_named,
+    no_byte_of_an_export_can_be_changed_added_or_cut_off,
+    another_ledgers_export_or_checkpoint_is_not_taken_for_ours,
+    a_changed_journal_is_not_handed_to_a_node_as_sound,
+);
 
 /// Positions: 0 policy, 1 submitted, 2 enrolled, then entry N of the run at N + 2.
-async fn one_run() -> (World, RunId) {
-    let world = World::new().await;
+async fn one_run(store: Store) -> (World, RunId) {
+    let world = World::new(store).await;
     let run = world.finish_a_run(&world.node().await).await;
     (world, run)
 }
 
 fn row(position: u64) -> String {
-    format!("id = (1 << 40) + {position}")
+    format!("id = {}", (1 << 40) + position)
 }
 
-fn offline(world: &World, export: &[u8]) -> Result<Report, Fault> {
-    let mut verifier = Verifier::new(world.key.verifier_key(), None);
-    export.chunks(97).try_for_each(|piece| verifier.feed(piece))?;
-    verifier.finish()
-}
-
-#[tokio::test]
-async fn a_changed_entry_is_named_exactly_whatever_was_done_to_it() {
+async fn a_changed_entry_is_named_exactly_whatever_was_done_to_it(store: Store) {
     for change in [
         "body = replace(body, 'inside', 'outside')",
         "body = replace(body, '\"seq\":5', '\"seq\":6')",
         "body = body || ' '",
-        "body = replace(body, ',', char(10))",
-        "body = x'ff00'",
+        "body = replace(body, ',', '\n')",
+        &format!("body = {}", store.blob("ff00")),
         "body = ''",
-        "leaf = x'00'",
+        &format!("leaf = {}", store.blob("00")),
     ] {
-        let (world, run) = one_run().await;
+        let (world, run) = one_run(store).await;
         let world = world.restart().await;
         world.sql(&format!("UPDATE entries SET {change} WHERE {}", row(7))).await;
 
@@ -52,16 +56,15 @@ async fn a_changed_entry_is_named_exactly_whatever_was_done_to_it() {
     }
 }
 
-#[tokio::test]
-async fn an_entry_changed_along_with_its_hash_breaks_its_batchs_signature() {
-    let (world, run) = one_run().await;
+async fn an_entry_changed_along_with_its_hash_breaks_its_batchs_signature(store: Store) {
+    let (world, run) = one_run(store).await;
     let mut entry = world.ledger.entries(run, 5, false).await.unwrap().remove(0).entry;
     entry.time += 1;
     let body = serde_json::to_string(&entry).unwrap();
     world
         .sql(&format!(
-            "UPDATE entries SET body = '{body}', leaf = x'{}' WHERE {}",
-            Digest::leaf(body.as_bytes()),
+            "UPDATE entries SET body = '{body}', leaf = {} WHERE {}",
+            store.blob(&Digest::leaf(body.as_bytes()).to_string()),
             row(7)
         ))
         .await;
@@ -70,8 +73,7 @@ async fn an_entry_changed_along_with_its_hash_breaks_its_batchs_signature() {
     assert_eq!(world.verify().await, Err(Fault { position: Some(6), step, problem }));
 }
 
-#[tokio::test]
-async fn removed_reordered_and_cut_entries_are_named() {
+async fn removed_reordered_and_cut_entries_are_named(store: Store) {
     let swap = format!(
         "UPDATE entries SET id = 0 WHERE {}; UPDATE entries SET {} WHERE {}; UPDATE entries SET {} WHERE id = 0",
         row(3),
@@ -82,30 +84,29 @@ async fn removed_reordered_and_cut_entries_are_named() {
     for (change, position, problem) in [
         (format!("DELETE FROM entries WHERE {}", row(4)), 4, Problem::Missing),
         (swap, 3, Problem::BatchSignature { entries: 3 }),
-        ("DELETE FROM entries WHERE id >= (1 << 40) + 8".into(), 8, Problem::Cut { size: 10 }),
+        (format!("DELETE FROM entries WHERE {} OR {}", row(8), row(9)), 8, Problem::Cut { size: 10 }),
         (
             format!("UPDATE entries SET signature = NULL WHERE {}", row(9)),
             8,
             Problem::BatchSignature { entries: 2 },
         ),
     ] {
-        let (world, _) = one_run().await;
+        let (world, _) = one_run(store).await;
         world.sql(&change).await;
         let fault = world.verify().await.unwrap_err();
         assert_eq!((fault.position, fault.problem), (Some(position), problem), "{change}");
     }
 }
 
-#[tokio::test]
-async fn validly_signed_entries_that_the_ledger_should_have_refused_are_named() {
-    let world = World::new().await;
+async fn validly_signed_entries_that_the_ledger_should_have_refused_are_named(store: Store) {
+    let world = World::new(store).await;
     let (node, other, old) = (world.node().await, world.node().await, world.policy().await);
     let finished = world.finish_a_run(&other).await;
     world.publish(&with_outside_cleared_for(Internal)).await;
     let (mut claim, policy) = (world.start(&node).await, world.policy().await);
     node.append(&mut claim, [result(Restricted)]).await.unwrap();
     let (export, position) = (world.export().await, world.size().await);
-    let honest: String = export.split_inclusive('\n').take(1 + position as usize).collect();
+    let honest = (export.as_str(), position);
 
     let next = |event| Entry::of_run(ORG, claim.lease, 2, event);
     let breach = Problem::Breach;
@@ -126,25 +127,23 @@ async fn validly_signed_entries_that_the_ledger_should_have_refused_are_named() 
             Problem::NoOpenRun,
         ),
         (&SecretKey::generate(), next(result(Public)), Problem::WrongSigner),
+        (&world.key, Entry { fence: None, ..next(Event::Erased { by: None }) }, breach(Cause::NotAllowed)),
+        (
+            &node.key,
+            Entry::of_run(ORG, Lease { run: finished, fence: 2 }, 8, Event::Erased { by: None }),
+            Problem::NoOpenRun,
+        ),
+        (&world.key, Entry::new(Event::Rotated { key: node.key.public() }), Problem::WrongSigner),
         (&node.key, Entry::new(Event::Policy { rules: None, material: old }), Problem::WrongSigner),
     ] {
-        let record = Record::new(entry.clone(), None).unwrap();
-        let signature = hex::encode(&Batch::sign(signer, ORG, vec![record.clone()]).encode()[..64]);
-        let place = serde_json::json!({
-            "position": position, "step": entry.step(), "leaf": record.leaf(),
-            "signer": signer.public(), "signature": signature,
-        });
-        let (place, body) = (place.to_string(), serde_json::to_string(&entry).unwrap());
-        let forged = format!("{honest}{},\"entry\":{body}}}\n", place.trim_end_matches('}'));
-
+        let forged = forge(honest, signer, &entry);
         let expected = Fault { position: Some(position), step: entry.step(), problem };
         assert_eq!(offline(&world, forged.as_bytes()), Err(expected));
     }
 }
 
-#[tokio::test]
-async fn no_byte_of_an_export_can_be_changed_added_or_cut_off() {
-    let (world, _) = one_run().await;
+async fn no_byte_of_an_export_can_be_changed_added_or_cut_off(store: Store) {
+    let (world, _) = one_run(store).await;
     let export = world.export().await.into_bytes();
     assert_eq!(offline(&world, &export), world.verify().await);
 
@@ -162,18 +161,16 @@ async fn no_byte_of_an_export_can_be_changed_added_or_cut_off() {
     result.unwrap();
 }
 
-#[tokio::test]
-async fn another_ledgers_export_or_checkpoint_is_not_taken_for_ours() {
-    let (ours, theirs) = (World::new().await, World::new().await);
+async fn another_ledgers_export_or_checkpoint_is_not_taken_for_ours(store: Store) {
+    let (ours, theirs) = (World::new(store).await, World::new(store).await);
     assert_eq!(offline(&ours, theirs.export().await.as_bytes()), Err(Problem::OtherLedger.into()));
 
     let mut verifier = Verifier::new(ours.key.verifier_key(), theirs.ledger.checkpoint(ORG).await.ok());
     assert_eq!(verifier.feed(ours.export().await.as_bytes()), Err(Problem::ForeignSince.into()));
 }
 
-#[tokio::test]
-async fn a_changed_journal_is_not_handed_to_a_node_as_sound() {
-    let world = World::new().await;
+async fn a_changed_journal_is_not_handed_to_a_node_as_sound(store: Store) {
+    let world = World::new(store).await;
     let node = world.node().await;
     node.append(&mut world.start(&node).await, [result(Public), result(Restricted)]).await.unwrap();
     world.sql("UPDATE payloads SET json = replace(json, '4,200', '1')").await;
