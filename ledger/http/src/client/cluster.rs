@@ -1,11 +1,20 @@
 //! Reaches a release's ledger with nothing but a kubeconfig.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use aedile_ledger::{Error, UserApi};
 use futures::FutureExt;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
-use kube::Api;
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Pod},
+    discovery::v1::EndpointSlice,
+};
+use kube::{Api, api::ListParams};
 
 use super::{
     connection::{Dial, invalid},
@@ -18,13 +27,13 @@ use crate::{
 };
 
 const TRUST: &str = "aedile-trust";
-const LEDGER_POD: &str = "aedile-ledger-0";
+const SERVICE: &str = "aedile-ledger";
 
 /// Calls the ledger in `namespace` through a port-forward of the API server. No local port is opened.
 pub async fn through_cluster(config: kube::Config, namespace: &str) -> Result<Arc<dyn UserApi>, Error> {
     let cluster = kube::Client::try_from(config.clone()).map_err(|error| invalid(explain(&error)))?;
     let trust = read_trust(&cluster, namespace).await?;
-    Ok(Arc::new(User::new(port_forward(Api::namespaced(cluster, namespace)), &trust, &config)?))
+    Ok(Arc::new(User::new(port_forward(cluster, namespace), &trust, &config)?))
 }
 
 async fn read_trust(cluster: &kube::Client, namespace: &str) -> Result<Trust, Error> {
@@ -45,26 +54,52 @@ async fn read_trust(cluster: &kube::Client, namespace: &str) -> Result<Trust, Er
     Ok(Trust::from_pem(&pem)?)
 }
 
-fn port_forward(pods: Api<Pod>) -> Dial {
+/// Each connection goes to the next replica, so that one which has just died is not tried twice in a row.
+fn port_forward(cluster: kube::Client, namespace: &str) -> Dial {
+    let pods = Api::<Pod>::namespaced(cluster.clone(), namespace);
+    let (slices, turn) = (Api::namespaced(cluster, namespace), AtomicUsize::new(0));
     Arc::new(move || {
-        let pods = pods.clone();
+        let (pods, slices, turn) = (pods.clone(), slices.clone(), turn.fetch_add(1, Ordering::Relaxed));
         async move {
-            let mut forward = pods.portforward(LEDGER_POD, &[tls::PORT]).await.map_err(not_forwarded)?;
-            let stream =
-                forward.take_stream(tls::PORT).ok_or_else(|| invalid("the port was not forwarded"))?;
-            Ok(Box::new(stream) as _)
+            let mut ready = ready_replicas(&slices).await?;
+            let first = turn.checked_rem(ready.len()).unwrap_or(0);
+            ready.rotate_left(first);
+            let mut failure = Error::Unavailable(format!("no pod of the Service {SERVICE} is ready"));
+            for pod in ready {
+                match pods.portforward(&pod, &[tls::PORT]).await {
+                    Ok(mut forward) => {
+                        let stream = forward.take_stream(tls::PORT);
+                        return Ok(
+                            Box::new(stream.ok_or_else(|| invalid("the port was not forwarded"))?) as _
+                        );
+                    }
+                    Err(error) => {
+                        failure = not_reached(&format!("`pods/portforward` on the pod {pod}"), error)
+                    }
+                }
+            }
+            Err(failure)
         }
         .boxed()
     })
 }
 
-fn not_forwarded(error: kube::Error) -> Error {
+async fn ready_replicas(slices: &Api<EndpointSlice>) -> Result<Vec<String>, Error> {
+    let of_service = ListParams::default().labels(&format!("kubernetes.io/service-name={SERVICE}"));
+    let slices =
+        slices.list(&of_service).await.map_err(|error| not_reached("`list endpointslices`", error))?;
+    let endpoints = slices.items.into_iter().flat_map(|slice| slice.endpoints);
+    let ready =
+        endpoints.filter(|endpoint| endpoint.conditions.as_ref().and_then(|it| it.ready) != Some(false));
+    let names: BTreeSet<_> = ready.filter_map(|endpoint| endpoint.target_ref?.name).collect();
+    Ok(names.into_iter().collect())
+}
+
+fn not_reached(step: &str, error: kube::Error) -> Error {
     match error {
         kube::Error::Api(status) if status.code == 403 => {
-            Error::Forbidden(format!("reaching the ledger takes `pods/portforward` on the pod {LEDGER_POD}"))
+            Error::Forbidden(format!("reaching the ledger takes {step}"))
         }
-        error => {
-            Error::Unavailable(format!("cannot forward a port to the pod {LEDGER_POD}: {}", explain(&error)))
-        }
+        error => Error::Unavailable(format!("{step} failed: {}", explain(&error))),
     }
 }

@@ -1,6 +1,7 @@
 //! Making the release's keys, and issuing certificates with them.
 
 use std::{
+    io::ErrorKind,
     path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -33,6 +34,7 @@ impl Keys {
     pub const CA_CERTIFICATE: &str = "ca.crt";
     pub const CA_KEY: &str = "ca.key";
     pub const LEDGER_KEY: &str = "ledger.key";
+    pub const PREVIOUS_LEDGER_KEY: &str = "ledger.previous.key";
 
     pub fn generate() -> Result<Self, Error> {
         let ca_key = KeyPair::generate_for(&PKCS_ED25519)?;
@@ -65,6 +67,16 @@ impl Keys {
     /// The key that signs checkpoints and exports.
     pub fn signing_key(&self) -> Result<SecretKey, Error> {
         SecretKey::from_pem(&self.ledger_key).map_err(|_| Error::Malformed(Self::LEDGER_KEY))
+    }
+
+    /// The key that a rotation retires, if the Secret mounted in `folder` has one.
+    pub fn previous_signing_key(folder: &Path) -> Result<Option<SecretKey>, Error> {
+        match read(folder.join(Self::PREVIOUS_LEDGER_KEY)) {
+            Err(Error::Read { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            pem => {
+                SecretKey::from_pem(&pem?).map(Some).map_err(|_| Error::Malformed(Self::PREVIOUS_LEDGER_KEY))
+            }
+        }
     }
 }
 

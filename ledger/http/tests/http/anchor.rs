@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{api_server::ApiServer, release::Release};
 
 #[tokio::test]
-async fn the_anchor_only_advances_and_outlasts_conflicts() {
+async fn the_anchor_only_advances_whoever_writes_last() {
     let release = Release::start().await;
     let now =
         async || Checkpoints::from([("legal".into(), release.ledger.checkpoint("legal").await.unwrap())]);
@@ -18,14 +18,14 @@ async fn the_anchor_only_advances_and_outlasts_conflicts() {
     release.finished_run("cases").await;
     let newer = now().await;
 
-    let cluster = ApiServer::default();
-    cluster.put_config_map("aedile-checkpoints", Value::Null);
-    cluster.contents().conflicts = 2;
-    let anchor = ConfigMapAnchor::new(cluster.client(), "aedile-system");
-    for checkpoints in [&older, &newer, &older] {
-        anchor.advance(checkpoints.clone()).await.unwrap();
+    for (first, second) in [(&older, &newer), (&newer, &older)] {
+        let cluster = ApiServer::default();
+        cluster.put_config_map("aedile-checkpoints", Value::Null);
+        let [one, other] = [(); 2].map(|()| ConfigMapAnchor::new(cluster.client(), "aedile-system"));
+        tokio::try_join!(one.advance(first.clone()), other.advance(second.clone())).unwrap();
+        assert_eq!(cluster.contents().conflicts, 1);
+        assert_eq!(one.load().await.unwrap(), newer);
     }
-    assert_eq!(anchor.load().await.unwrap(), newer);
 }
 
 #[tokio::test]

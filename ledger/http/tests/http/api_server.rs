@@ -23,7 +23,7 @@ pub struct Contents {
     /// `SUBJECT VERB RESOURCE NAMESPACE`, where the subject is a user or a group and `*` is every namespace.
     pub grants: HashSet<String>,
     pub config_maps: HashMap<String, Value>,
-    /// So many writes are refused as if another writer had come first.
+    /// How many writes were refused because another had come first.
     pub conflicts: usize,
     pub reviews: usize,
     pub broken: bool,
@@ -37,7 +37,9 @@ impl ApiServer {
     }
 
     pub fn put_config_map(&self, name: &str, data: Value) {
-        self.contents().config_maps.insert(name.into(), json!({"metadata": {"name": name}, "data": data}));
+        self.contents()
+            .config_maps
+            .insert(name.into(), json!({"metadata": {"name": name, "resourceVersion": "1"}, "data": data}));
     }
 
     pub fn client(&self) -> kube::Client {
@@ -95,19 +97,23 @@ async fn review_access(State(server): State<ApiServer>, Json(mut review): Json<V
 
 async fn read(State(server): State<ApiServer>, Path((_, name)): Path<(String, String)>) -> Reply {
     let found = server.contents().config_maps.get(&name).cloned();
+    // Lets another writer read the same version.
+    tokio::task::yield_now().await;
     found.map_or_else(|| refuse(StatusCode::NOT_FOUND, "NotFound"), |object| Ok(Json(object)))
 }
 
 async fn replace(
     State(server): State<ApiServer>,
     Path((_, name)): Path<(String, String)>,
-    Json(object): Json<Value>,
+    Json(mut object): Json<Value>,
 ) -> Reply {
     let mut contents = server.contents();
-    if contents.conflicts > 0 {
-        contents.conflicts -= 1;
+    let version = &mut object["metadata"]["resourceVersion"];
+    if *version != contents.config_maps[&name]["metadata"]["resourceVersion"] {
+        contents.conflicts += 1;
         return refuse(StatusCode::CONFLICT, "Conflict");
     }
+    *version = format!("{}1", version.as_str().unwrap()).into();
     contents.config_maps.insert(name, object.clone());
     Ok(Json(object))
 }
