@@ -81,8 +81,15 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [pods/portforward]
-    resourceNames: [aedile-ledger-0]
+    # Never empty, which would mean every pod.
+    resourceNames:
+      {{- range until (max 1 .Values.ledger.replicas | int) }}
+      - aedile-ledger-{{ . }}
+      {{- end }}
     verbs: [get, create]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
