@@ -45,8 +45,8 @@ pub async fn repeat<Pass: Future<Output = Result<(), Error>>>(
         let result = pass().await;
         let took = started.elapsed();
         metrics.passes.with_label_values(&[controller]).observe(took.as_secs_f64());
-        // Changes gather meanwhile, so a flood of them costs a few large passes.
-        sleep(took.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        // Changes gather meanwhile, so a flood of them costs few passes.
+        sleep((took / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         match result {
             Ok(()) => {
                 delays = backoff.build();

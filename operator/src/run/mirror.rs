@@ -71,6 +71,10 @@ impl Report {
         Self { outcome: Outcome::new(State::Stalled, "UnknownToLedger", message), fields: last.clone() }
     }
 
+    pub fn is_shown_by(&self, run: &Observed<Run>) -> bool {
+        self.status(run, Timestamp::UNIX_EPOCH) == run.status
+    }
+
     pub fn status(&self, run: &Observed<Run>, now: Timestamp) -> RunStatus {
         let is_finished = self.fields.phase.is_some_and(Phase::is_finished);
         let finished_at = is_finished.then(|| run.status.finished_at.clone().unwrap_or(Time(now)));

@@ -31,6 +31,10 @@ use crate::{
     status::{self, Outcome, State, reason},
 };
 
+/// The most submissions, and the most other actions, of one pass; each of them triggers another.
+/// A flood of Runs then delays no other namespace's, and none starts on an old picture.
+const PER_PASS: usize = 128;
+
 pub async fn control(context: Arc<Context>) {
     let cluster = &context.cluster;
     let mut triggers = Snapshot::triggers(&context);
@@ -47,12 +51,26 @@ async fn reconcile(context: &Context) -> Result<(), Error> {
         orphans = sift(known, &mut runs);
         false
     });
+    orphans.truncate(PER_PASS);
     let cancelled = for_each(orphans, |view| cancel_deleted(context, view)).await;
 
     runs.sort_by(|one, other| one.metadata.creation_timestamp.cmp(&other.metadata.creation_timestamp));
     let any_unsubmitted = runs.iter().any(|run| run.status.run.is_none());
     let readiness = any_unsubmitted.then(|| Readiness::take(context)).flatten();
-    cancelled.and(for_each(runs, |run| advance(context, run, readiness.as_ref())).await)
+    let due = runs.into_iter().filter_map(|run| Some((action(context, &run, readiness.as_ref())?, run)));
+    let (submissions, rest) = due.partition(|(action, _)| matches!(action, Action::Submit));
+    let share = [submissions, rest].into_iter().flat_map(|due| fair_share(due, PER_PASS)).collect();
+    cancelled.and(for_each(share, |(action, run)| act(context, action, run)).await)
+}
+
+/// The first `most`, taken from each namespace in turn.
+fn fair_share<T>(mut due: Vec<(T, Arc<Observed<Run>>)>, most: usize) -> Vec<(T, Arc<Observed<Run>>)> {
+    let mut turns = HashMap::<String, usize>::new();
+    due.sort_by_cached_key(|(_, run)| {
+        *turns.entry(run.namespace().to_owned()).and_modify(|turn| *turn += 1).or_default()
+    });
+    due.truncate(most);
+    due
 }
 
 /// Drops the views and objects that need nothing more, and returns the unfinished runs that have
@@ -61,7 +79,7 @@ fn sift(known: &mut Runs, runs: &mut Vec<Arc<Observed<Run>>>) -> Vec<Arc<RunView
     let objects: HashMap<_, _> = runs.iter().map(|run| (run.uid(), run)).collect();
     let mut orphans = Vec::new();
     known.views.retain(|uid, view| match (objects.get(uid.as_str()), view.phase.is_finished()) {
-        (Some(run), true) => Report::of(view).status(run, Timestamp::now()) != run.status,
+        (Some(run), true) => !Report::of(view).is_shown_by(run),
         (None, true) => false,
         (Some(_), false) => true,
         (None, false) => {
@@ -73,65 +91,63 @@ fn sift(known: &mut Runs, runs: &mut Vec<Arc<Observed<Run>>>) -> Vec<Arc<RunView
     orphans
 }
 
-async fn advance(
-    context: &Context,
-    run: Arc<Observed<Run>>,
-    readiness: Option<&Readiness>,
-) -> Result<(), Error> {
+enum Action {
+    Submit,
+    Cancel(RunId),
+    Report(Box<Report>),
+}
+
+fn action(context: &Context, run: &Observed<Run>, readiness: Option<&Readiness>) -> Option<Action> {
     let (link, view) = {
         let known = context.runs.borrow();
         (known.link, known.views.get(run.uid()).cloned())
     };
-    let readiness = |spec: &RunSpec| {
+    next(run, link, view.as_deref(), |spec| {
         let agent = context.cluster.agents.get(Some(run.namespace()), &spec.agent);
         readiness.ok_or(None)?.check(run.namespace(), spec, agent.as_deref())
-    };
-    let (report, result) = match next(&run, link, view.as_deref(), readiness) {
-        Next::Nothing => return Ok(()),
-        Next::Cancel(view) => return cancel(context, view.run, run.name()).await,
-        Next::Report(report) => (report, Ok(())),
-        Next::Submit(spec) => submit(context, &run, spec).await,
-    };
-    status::write(context, &run, report.status(&run, Timestamp::now()), &report.outcome).await.and(result)
+    })
 }
 
-enum Next<'a> {
-    Nothing,
-    Report(Report),
-    Submit(&'a RunSpec),
-    Cancel(&'a RunView),
-}
-
-/// What to do about one Run.
-fn next<'a>(
-    run: &'a Observed<Run>,
+/// What to do about one Run, if anything.
+fn next(
+    run: &Observed<Run>,
     link: Link,
-    view: Option<&'a RunView>,
+    view: Option<&RunView>,
     readiness: impl FnOnce(&RunSpec) -> Result<(), Option<Outcome>>,
-) -> Next<'a> {
+) -> Option<Action> {
     let is_cancelled = run.spec.as_ref().is_ok_and(|spec| spec.cancel);
-    match view {
-        Some(view) if is_cancelled && !view.phase.is_finished() => return Next::Cancel(view),
-        Some(view) => return Next::Report(Report::of(view)),
-        None if run.status.finished_at.is_some() => return Next::Nothing,
-        None if is_cancelled && link == Link::Current => return Next::Report(Report::withdrawn()),
-        // Submitting it again would repeat whatever it has already done.
-        None if run.status.run.is_some() && link == Link::Current => {
-            return Next::Report(Report::lost(&run.status));
+    let report = match (view, link) {
+        (Some(view), _) if is_cancelled && !view.phase.is_finished() => {
+            return Some(Action::Cancel(view.run));
         }
-        None if run.status.run.is_some() => return Next::Nothing,
-        None => {}
-    }
-    let spec = match valid_spec(run) {
-        Ok(spec) => spec,
-        Err(fault) => return Next::Report(Report::refused(fault)),
+        (Some(view), _) => Report::of(view),
+        (None, Link::CatchingUp) => return None,
+        (None, _) if run.status.finished_at.is_some() => return None,
+        (None, Link::Current) if is_cancelled => Report::withdrawn(),
+        // Submitting it again would repeat whatever it has already done.
+        (None, Link::Current) if run.status.run.is_some() => Report::lost(&run.status),
+        (None, Link::Down) if run.status.run.is_some() => return None,
+        (None, _) => match valid_spec(run).map(readiness) {
+            Err(fault) => Report::refused(fault),
+            Ok(Err(Some(obstacle))) => Report::pending(obstacle),
+            Ok(_) if link == Link::Down => Report::pending(ledger_unavailable()),
+            Ok(Err(None)) => return None,
+            Ok(Ok(())) => return Some(Action::Submit),
+        },
     };
-    match (link, readiness(spec)) {
-        (Link::CatchingUp, _) | (Link::Current, Err(None)) => Next::Nothing,
-        (_, Err(Some(obstacle))) => Next::Report(Report::pending(obstacle)),
-        (Link::Down, _) => Next::Report(Report::pending(ledger_unavailable())),
-        (Link::Current, Ok(())) => Next::Submit(spec),
+    (!report.is_shown_by(run)).then(|| Action::Report(Box::new(report)))
+}
+
+async fn act(context: &Context, action: Action, run: Arc<Observed<Run>>) -> Result<(), Error> {
+    match action {
+        Action::Submit => submit(context, &run).await,
+        Action::Cancel(id) => cancel(context, id, run.name()).await,
+        Action::Report(report) => show(context, &run, &report).await,
     }
+}
+
+async fn show(context: &Context, run: &Observed<Run>, report: &Report) -> Result<(), Error> {
+    status::write(context, run, report.status(run, Timestamp::now()), &report.outcome).await
 }
 
 fn valid_spec(run: &Observed<Run>) -> Result<&RunSpec, String> {
@@ -145,7 +161,8 @@ fn ledger_unavailable() -> Outcome {
     Outcome::new(State::Blocked, reason::LEDGER_UNAVAILABLE, "the ledger does not answer")
 }
 
-async fn submit(context: &Context, run: &Observed<Run>, spec: &RunSpec) -> (Report, Result<(), Error>) {
+async fn submit(context: &Context, run: &Observed<Run>) -> Result<(), Error> {
+    let Ok(spec) = &run.spec else { return Ok(()) };
     let object = RunObject { name: run.name().to_owned(), uid: run.uid().to_owned() };
     let submission = Submission {
         namespace: run.namespace().to_owned(),
@@ -158,11 +175,10 @@ async fn submit(context: &Context, run: &Observed<Run>, spec: &RunSpec) -> (Repo
     };
     match context.ledger.submit(submission).await {
         Ok(view) => {
-            let report = Report::of(&view);
             context.runs.send_modify(|known| known.note(view));
-            (report, Ok(()))
+            Ok(())
         }
-        Err(error) => (Report::not_submitted(&error), Err(error.into())),
+        Err(error) => show(context, run, &Report::not_submitted(&error)).await.and(Err(error.into())),
     }
 }
 

@@ -8,7 +8,7 @@ use aedile_ledger::{
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::{Next, Readiness, next, sift};
+use super::{Action, Readiness, fair_share, next, sift};
 use crate::{
     cluster::Observed,
     feed::{Link, Runs},
@@ -42,17 +42,17 @@ fn wait(world: &mut World) -> String {
         Readiness::new(world.snapshot(), world.sources.policies.clone(), world.sources.substrates.clone());
     let agent = world.sources.agents.first().map(Arc::as_ref);
     match next(&run(), Link::Current, None, |spec| readiness.check("legal", spec, agent)) {
-        Next::Submit(_) => "nothing".to_owned(),
-        Next::Report(report) => report.outcome.message,
-        Next::Nothing | Next::Cancel(_) => panic!("it neither starts nor says why"),
+        Some(Action::Submit) => "nothing".to_owned(),
+        Some(Action::Report(report)) => report.outcome.message,
+        None | Some(Action::Cancel(_)) => panic!("it neither starts nor says why"),
     }
 }
 
 fn mirrored(run: &Observed<Run>, link: Link, view: Option<&RunView>) -> Option<RunStatus> {
     match next(run, link, view, |_| Ok(())) {
-        Next::Report(report) => Some(report.status(run, Timestamp::UNIX_EPOCH)),
-        Next::Nothing => None,
-        Next::Submit(_) | Next::Cancel(_) => panic!("it went to the ledger"),
+        Some(Action::Report(report)) => Some(report.status(run, Timestamp::UNIX_EPOCH)),
+        None => None,
+        Some(Action::Submit | Action::Cancel(_)) => panic!("it went to the ledger"),
     }
 }
 
@@ -104,7 +104,7 @@ fn every_phase_has_its_kstatus_and_settles() {
         assert_eq!((run.status.phase, run.status.steps), (Some(phase), Some(2)));
         assert_eq!(run.is(READY), phase == Phase::Succeeded);
         assert_eq!(run.is(STALLED), matches!(phase, Phase::Held | Phase::Failed | Phase::Cancelled));
-        assert_eq!(mirrored(&run, Link::Current, Some(&view)).unwrap(), run.status);
+        assert_eq!(mirrored(&run, Link::Current, Some(&view)), None);
     }
 }
 
@@ -152,7 +152,10 @@ fn a_late_reply_does_not_take_a_run_back() {
 #[test]
 fn cancel_ends_a_run_whether_or_not_it_was_submitted() {
     let run = object("question", "{agent: helper, message: Hello, cancel: true}");
-    assert!(matches!(next(&run, Link::Current, Some(&view(Phase::Held, 1)), |_| Ok(())), Next::Cancel(_)));
+    assert!(matches!(
+        next(&run, Link::Current, Some(&view(Phase::Held, 1)), |_| Ok(())),
+        Some(Action::Cancel(_))
+    ));
     assert_eq!(mirrored(&run, Link::Current, None).unwrap().phase, Some(Phase::Cancelled));
     let finished = view(Phase::Succeeded, 2);
     assert_eq!(mirrored(&run, Link::Current, Some(&finished)).unwrap().phase, Some(Phase::Succeeded));
@@ -183,4 +186,13 @@ fn only_an_unfinished_run_without_its_object_is_an_orphan() {
         assert_eq!(sift(&mut known, &mut vec![Arc::new(namesake)]).len(), orphans);
         assert_eq!(known.views.len(), orphans);
     }
+}
+
+#[test]
+fn a_flood_in_one_namespace_leaves_room_for_another() {
+    let due = ["busy", "busy", "busy", "busy", "quiet"].into_iter().enumerate().map(|(index, namespace)| {
+        (index, Arc::new(Observed { metadata: from_json(json!({"namespace": namespace})), ..run() }))
+    });
+    let share: Vec<_> = fair_share(due.collect(), 3).into_iter().map(|(index, _)| index).collect();
+    assert_eq!(share, [0, 4, 1]);
 }
