@@ -25,7 +25,8 @@ pub async fn list(selection: &str) -> Vec<Value> {
 
 /// The object as the API server has it now.
 pub async fn current(object: &Value) -> Value {
-    kubectl("get --output json --filename -").input(object.to_string()).exits(0).await.json()
+    let found = kubectl("get --output json --filename -").input(object.to_string()).exits(0).await;
+    found.json::<Value>()["items"][0].take()
 }
 
 /// The Ready condition, or null if the status does not describe the object's latest spec.
