@@ -83,7 +83,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("compiling 100,000 terms: {:.0} ms", best(3, || classifier(&names)) * 1e3);
     for size in [100, 1000, 4000] {
         let prompts = || {
-            prose.as_bytes().chunks(size).take(1000).flat_map(str::from_utf8).map(|p| many.label(p)).count()
+            for prompt in prose.as_bytes().chunks(size).take(1000).flat_map(str::from_utf8) {
+                black_box(many.label(prompt));
+            }
         };
         println!("a prompt of {size} bytes: {:.1} µs", best(5, prompts) * 1e3);
     }
