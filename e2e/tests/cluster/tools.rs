@@ -10,7 +10,7 @@ pub fn kubectl(words: &str) -> Call {
 }
 
 pub fn aedile(team: &Team, words: &str) -> Call {
-    Call::new(binary()).words(words).arg("--namespace").arg(&team.name)
+    Call::new(binary()).arg("--namespace").arg(&team.name).words(words)
 }
 
 pub async fn ask(team: &Team, message: &str, exit: i32) -> Report {
