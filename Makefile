@@ -21,6 +21,7 @@ lint: ## rustfmt, clippy, shellcheck, helm lint, ruff and mypy
 	e2e/lint.sh
 
 test-unit: build ## The crates' own tests
+	e2e/postgres.sh
 	$(CARGO_TEST)
 
 test-embedded: build ## The binary, without a cluster
@@ -31,6 +32,7 @@ test-cluster: cluster-possible build ## The binary and the chart on two nodes; O
 	e2e/with-cluster.sh $(CARGO_TEST) --test cluster -- --test-threads 4 $(ONLY)
 
 bench: ## The crates' benchmarks
+	e2e/postgres.sh
 	cargo bench --locked --workspace --bench '*'
 
 build:
