@@ -8,14 +8,18 @@ use std::{
 
 use aedile_gate::{Ending, Halt, Perimeter};
 use aedile_ledger::{
-    NodeApi, Reason,
+    Digest, NodeApi, Reason,
     api::{MAX_WAIT, NodeCatalog},
 };
 use aedile_substrates::{Secrets, Substrate, Substrates};
 use backon::Retryable;
 use tokio::sync::{Mutex, watch};
 
-use crate::{Context, Error, classifiers::Classifiers, patience};
+use crate::{
+    Context, Error,
+    classifiers::{Classifiers, Source},
+    patience,
+};
 
 pub(crate) struct Catalog {
     ledger: Arc<dyn NodeApi>,
@@ -23,7 +27,7 @@ pub(crate) struct Catalog {
     classifiers: Classifiers,
     current: watch::Sender<Arc<Snapshot>>,
     /// The last perimeter of each namespace. Keeping it spares runs from being scanned again.
-    perimeters: Mutex<HashMap<String, Arc<Perimeter>>>,
+    perimeters: Mutex<HashMap<String, (Arc<Perimeter>, Arc<Source>)>>,
 }
 
 /// One version of the catalog. A step is decided and carried out under a single snapshot, so it
@@ -46,6 +50,11 @@ impl Snapshot {
     pub fn managed(&self) -> impl Iterator<Item = &String> {
         let specs = self.published.catalog.substrates.iter();
         specs.filter(|(_, spec)| spec.llama_server.is_some()).map(|(name, _)| name)
+    }
+
+    /// The digest of the policy in force in `namespace`.
+    pub fn policy(&self, namespace: &str) -> Option<Digest> {
+        self.published.policies.get(namespace).copied()
     }
 
     pub fn version(&self) -> u64 {
@@ -97,19 +106,22 @@ impl Catalog {
         let (entry, digest) = (catalog.namespaces.get(namespace).zip(policies.get(namespace)))
             .ok_or_else(|| invalid(format!("no Policy selects namespace \"{namespace}\"")))?;
         let policy = entry.policy.as_ref().map_err(|why| invalid(why.clone()))?;
-        let classifier = self.classifiers.get(namespace, *digest, &policy.material).await?;
 
-        let mut perimeters = self.perimeters.lock().await;
-        let unchanged =
-            |known: &&Arc<Perimeter>| known.digest == *digest && Arc::ptr_eq(&known.classifier, &classifier);
-        if let Some(known) = perimeters.get(namespace).filter(unchanged) {
-            return Ok(known.clone());
+        let known =
+            self.perimeters.lock().await.get(namespace).filter(|(known, _)| known.digest == *digest).cloned();
+        let source = known
+            .as_ref()
+            .map_or_else(|| self.classifiers.source(&policy.material), |(_, source)| source.clone());
+        let classifier = source.classifier().await?;
+        if let Some((known, _)) = known.filter(|(known, _)| Arc::ptr_eq(&known.classifier, &classifier)) {
+            return Ok(known);
         }
         let perimeter = Perimeter::new(*digest, policy.clone(), classifier)
             .map_err(|error| invalid(error.to_string()))?;
         let perimeter = Arc::new(perimeter);
+        let mut perimeters = self.perimeters.lock().await;
         perimeters.retain(|namespace, _| policies.contains_key(namespace));
-        perimeters.insert(namespace.to_owned(), perimeter.clone());
+        perimeters.insert(namespace.to_owned(), (perimeter.clone(), source));
         Ok(perimeter)
     }
 }

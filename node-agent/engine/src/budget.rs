@@ -7,7 +7,7 @@ pub struct Budget {
     /// Model calls.
     pub steps: u32,
     pub tool_calls: u32,
-    /// Time at work; time spent held, queued or waiting does not count.
+    /// Time in calls; waiting does not count.
     pub wall_clock: Duration,
 }
 

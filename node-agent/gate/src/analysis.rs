@@ -1,15 +1,17 @@
 //! Clearing text for a second classifier, which is a destination like any other.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use aedile_crds::Analyzer;
 use aedile_ledger::Event;
 use aedile_policies::{Label, classify::Finding};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Clearance, Gate, Halt, Perimeter,
-    material::{Piece, Scan, texts},
-    payload::Note,
+    material::{Piece, texts},
+    payload::Analysed,
     state::Unreadable,
 };
 
@@ -19,7 +21,7 @@ pub struct AnalyzerCall {
 }
 
 /// Something that an analyzer recognised.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entity {
     /// Which of the call's texts it is in.
     pub text: usize,
@@ -39,56 +41,59 @@ impl Gate {
         self.classify(perimeter);
         while let Some((index, name, analyzer)) = self.unanalysed(perimeter) {
             let label = self.state.material.label_through(index + 1);
-            let piece = self.piece(index)?;
-            let texts: Vec<String> = texts(&piece.message).into_iter().map(Into::into).collect();
-            let scan = piece.scan.get_or_insert_default();
-            if scan.label.provenance >= analyzer.class {
-                scan.analysed += 1;
+            let Piece { message, analyses, scan, .. } = self.state.pieces().nth(index).ok_or(Unreadable)?;
+            let scan = scan.get_or_insert_default();
+            if let Some(known) = analyses.iter().find(|known| known.analyzer == *analyzer) {
+                scan.add_entities(
+                    known.entities.iter().map(|entity| (entity.text, finding(name, analyzer, entity))),
+                );
+            } else if scan.label.provenance >= analyzer.class {
+                // Nothing that it found could change where the text may go.
             } else if label.class() > analyzer.max_class {
                 // It may not look, so whatever it might have found is taken to be there.
-                scan.label.add_source(&format!("{name}#analyzer:unseen"), analyzer.class, false);
-                scan.analysed += 1;
+                scan.add_source(&format!("{name}#analyzer:unseen"), analyzer.class);
             } else {
+                let call = AnalyzerCall {
+                    analyzer: analyzer.clone(),
+                    texts: texts(message).into_iter().map(Into::into).collect(),
+                };
                 let time_left = self.time_left(perimeter)?;
                 let decision = Event::Analysis { policy: perimeter.digest, label, analyzer: name.to_owned() };
                 let receipt = self.commit(decision, None).await?;
-                return Ok(Some(
-                    self.clear(receipt, AnalyzerCall { analyzer: analyzer.clone(), texts }, time_left).await,
-                ));
+                return Ok(Some(self.clear(receipt, call, time_left).await));
             }
+            scan.analysed += 1;
         }
         Ok(None)
     }
 
-    /// Takes in the answer to the call that was last cleared. It can only raise the class.
-    pub async fn analysed(&mut self, perimeter: &Perimeter, entities: Vec<Entity>) -> Result<(), Halt> {
-        let (index, name, &Analyzer { class, .. }) = self.unanalysed(perimeter).ok_or(Unreadable)?;
-        let cause: Arc<str> = format!("{name}#analyzer").into();
+    /// Records the answer to the call that was last cleared. It can only raise the class.
+    pub async fn analysed(
+        &mut self,
+        perimeter: &Perimeter,
+        entities: Vec<Entity>,
+        took: Duration,
+    ) -> Result<(), Halt> {
+        let (piece, name, analyzer) = self.unanalysed(perimeter).ok_or(Unreadable)?;
         let mut label = Label::default();
-        if !entities.is_empty() {
-            label.add_finding(&cause, class, false);
+        if let Some(entity) = entities.first() {
+            label.add_finding(&finding(name, analyzer, entity).cause, analyzer.class, false);
         }
-        let scan = self.piece(index)?.scan.get_or_insert_default();
-        scan.analysed += 1;
-        scan.label.join(&label);
-        scan.entities.extend(entities.into_iter().map(|Entity { text, span, kind }| {
-            (text, Finding { span, cause: cause.clone(), kind: kind.into(), class, sealed: false })
-        }));
-        self.result(Event::Result { label, usage: None, failure: None }, None::<&Note>).await
+        let analysed = Analysed { piece, analyzer: analyzer.clone(), entities };
+        self.result(Event::Result { label, usage: None, failure: None }, analysed, took).await
     }
 
     /// The first piece, and the first analyzer, that have not met.
-    fn unanalysed<'p>(&self, perimeter: &'p Perimeter) -> Option<(usize, &'p str, &'p Analyzer)> {
-        let brief = self.state.brief.iter().map(|(piece, _)| piece);
-        self.state.material.pieces.iter().chain(brief).enumerate().find_map(|(index, piece)| {
-            let turn = piece.scan.as_ref().map_or(0, |scan: &Scan| scan.analysed);
+    fn unanalysed<'p>(&mut self, perimeter: &'p Perimeter) -> Option<(usize, &'p str, &'p Analyzer)> {
+        self.state.pieces().enumerate().find_map(|(index, piece)| {
+            let turn = piece.scan.as_ref().map_or(0, |scan| scan.analysed);
             let (name, analyzer) = perimeter.policy.material.analyzers.iter().nth(turn)?;
             Some((index, name.as_str(), analyzer))
         })
     }
+}
 
-    fn piece(&mut self, index: usize) -> Result<&mut Piece, Unreadable> {
-        let brief = self.state.brief.iter_mut().map(|(piece, _)| piece);
-        self.state.material.pieces.iter_mut().chain(brief).nth(index).ok_or(Unreadable)
-    }
+fn finding(policy: &str, analyzer: &Analyzer, Entity { span, kind, .. }: &Entity) -> Finding {
+    let cause = format!("{policy}#analyzer").into();
+    Finding { span: span.clone(), cause, kind: kind.as_str().into(), class: analyzer.class, sealed: false }
 }

@@ -38,7 +38,8 @@ pub(crate) fn offer(summary: &Piece, whole: Offer, perimeter: &Perimeter) -> Res
     label.join(&described(&perimeter.classifier, &whole.request.tools));
 
     let text = texts(&summary.message).concat();
-    let quotes = longest_quote(&transcript(&whole.request), &text) > LONGEST_QUOTE;
+    let sources = [transcript(&whole.request), bare(&whole.request)];
+    let quotes = sources.iter().any(|source| longest_quote(source, &text) > LONGEST_QUOTE);
     if label.class() > class || label.sealed || whole.label.sealed || quotes || text.trim().is_empty() {
         return Err(Halt::held(Reason::BriefRejected));
     }
@@ -57,4 +58,26 @@ fn transcript(request: &ModelRequest) -> String {
         format!("\n\n{speaker}: {}", texts(message).join("\n"))
     });
     [format!("Mission: {}", request.system)].into_iter().chain(turns).collect()
+}
+
+/// What tools showed and were given, without the line numbers and escapes that would break up a quote.
+fn bare(request: &ModelRequest) -> String {
+    let mut lines = Vec::new();
+    for message in &request.messages {
+        match message {
+            Message::User(_) => {}
+            Message::Tool { result, .. } => lines.extend(result.text.lines().map(unnumbered)),
+            Message::Assistant { tool_calls, .. } => {
+                let arguments = tool_calls.iter().filter_map(|call| call.arguments.as_object());
+                lines.extend(arguments.flat_map(|fields| fields.values()).filter_map(|value| value.as_str()));
+            }
+        }
+    }
+    lines.join("\n")
+}
+
+/// A line that was read starts with `12: `, and one that was found with `PATH:12: ` or `PATH:12- `.
+fn unnumbered(line: &str) -> &str {
+    let ends_number = |three: &[u8]| matches!(three, [b'0'..=b'9', b':' | b'-', b' ']);
+    line.as_bytes().windows(3).position(ends_number).map_or(line, |at| &line[at + 3..])
 }

@@ -3,16 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use aedile_crds::{AgentSpec, Class, Phase};
-use aedile_engine::{Budget, Spent, ToolSpec};
-use aedile_ledger::{Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
-use aedile_policies::{Label, Rules};
+use aedile_engine::ToolSpec;
+use aedile_ledger::{Entry, Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
+use aedile_policies::Label;
 use serde::Serialize;
 
 use crate::{
     Clearance, Ending, Halt, LeaseClock, Perimeter, Recorder, Step,
     journal::Journal,
     material::described,
-    payload::Note,
+    payload::{Note, Timed},
     state::{State, Unreadable},
 };
 
@@ -43,7 +43,7 @@ impl Gate {
         }
         let stop =
             Stop { reason: Some(Reason::JournalUnreadable), ..Stop::new(Phase::Held, Class::Restricted) };
-        journal.commit(Record::new(journal.entry(Event::Stopped(stop)), None)?).await?;
+        journal.commit(vec![Record::new(journal.entry(Event::Stopped(stop)), None)?]).await?;
         Ok(None)
     }
 
@@ -64,32 +64,30 @@ impl Gate {
         self.commit(Event::Stopped(stop), None).await.map(drop)
     }
 
-    pub async fn stop(&mut self, Ending { phase, reason, awaits, detail }: Ending) -> Result<(), Halt> {
+    /// A decision to hold or queue is committed with its stop, so that no change of policy can fall
+    /// between the two and go unnoticed by a run that waits for one.
+    pub async fn stop(
+        &mut self,
+        Ending { phase, reason, awaits, detail, decision }: Ending,
+    ) -> Result<(), Halt> {
+        let (mut seq, mut class, mut records) =
+            (self.journal.next(), self.state.material.recorded.class(), Vec::new());
+        if let Some(decision) = decision {
+            class = decision.label().map_or(class, |label| class.max(label.class()));
+            records.push(Record::new(self.journal.entry(*decision), None)?);
+            seq += 1;
+        }
         let payload = detail.as_deref().map(|text| Payload::new(&Note { text })).transpose()?;
-        let detail = if payload.is_some() { Some(self.journal.next()) } else { self.state.last_failure };
-        let stop = Stop {
-            reason: Some(reason),
-            awaits,
-            detail,
-            ..Stop::new(phase, self.state.material.recorded.class())
-        };
-        self.commit(Event::Stopped(stop), payload).await.map(drop)
+        let detail = if payload.is_some() { Some(seq) } else { self.state.last_failure };
+        let stop = Event::Stopped(Stop { reason: Some(reason), awaits, detail, ..Stop::new(phase, class) });
+        records.push(Record::new(Entry { seq: Some(seq), ..self.journal.entry(stop) }, payload)?);
+        self.journal.commit(records).await?;
+        Ok(())
     }
 
     /// What remains of the run's wall-clock budget.
     pub fn time_left(&self, perimeter: &Perimeter) -> Result<Duration, Halt> {
-        let (budget, spent) = self.budget(&perimeter.policy.rules);
-        Ok(budget.time_left(&spent)?)
-    }
-
-    /// Takes time that went on waiting for a model to load off the run's clock.
-    pub fn waited(&mut self, time: Duration) {
-        self.journal.excuse(time.min(self.running()));
-    }
-
-    /// The time since the last entry of this lease.
-    fn running(&self) -> Duration {
-        self.state.since_last_entry(self.journal.fence(), jiff::Timestamp::now().as_millisecond())
+        Ok(self.state.budget(&perimeter.policy.rules).time_left(&self.state.spent)?)
     }
 
     /// Commits the results that were waiting for the next decision.
@@ -100,8 +98,7 @@ impl Gate {
     /// Scans what has not been scanned under this policy, and returns the label of the whole run.
     pub(crate) fn classify(&mut self, perimeter: &Arc<Perimeter>) -> Label {
         let current = self.scanned.take().filter(|(scanned, _)| Arc::ptr_eq(scanned, perimeter));
-        let brief = self.state.brief.iter_mut().map(|(piece, _)| piece);
-        for piece in self.state.material.pieces.iter_mut().chain(brief) {
+        for piece in self.state.pieces() {
             if current.is_none() {
                 piece.scan = None;
             }
@@ -113,17 +110,10 @@ impl Gate {
         self.state.material.label(tools)
     }
 
-    /// The agent's budget within the policy's limits, and what has gone of it.
-    pub(crate) fn budget(&self, rules: &Rules) -> (Budget, Spent) {
-        let wall_clock =
-            (self.state.spent.wall_clock + self.running()).saturating_sub(self.journal.stalled());
-        (self.state.budget(rules), Spent { wall_clock, ..self.state.spent })
-    }
-
     /// Records a decision, and returns once it is on disk.
     pub(crate) async fn commit(&mut self, event: Event, payload: Option<Payload>) -> Result<Receipt, Halt> {
         let entry = self.journal.entry(event);
-        let receipt = self.journal.commit(Record::new(entry.clone(), payload.clone())?).await?;
+        let receipt = self.journal.commit(vec![Record::new(entry.clone(), payload.clone())?]).await?;
         self.state.apply(&entry, payload.as_ref())?;
         Ok(receipt)
     }
@@ -143,14 +133,14 @@ impl Gate {
     pub(crate) async fn result(
         &mut self,
         event: Event,
-        payload: Option<&impl Serialize>,
+        outcome: impl Serialize,
+        took: Duration,
     ) -> Result<(), Halt> {
-        let payload = payload
-            .map(Payload::new)
-            .transpose()
+        let milliseconds = took.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX);
+        let payload = Payload::new(&Timed { outcome, milliseconds })
             .map_err(|error| Halt::End(Ending::new(Phase::Failed, Reason::InvalidResponse).because(error)))?;
         let entry = self.journal.entry(event);
-        let record = Record::new(entry.clone(), payload)?;
+        let record = Record::new(entry.clone(), Some(payload))?;
         self.state.apply(&entry, record.payload())?;
         let large = record.size() > DEFERRED_BYTES;
         self.journal.defer(record);

@@ -2,7 +2,7 @@
 
 use aedile_crds::Phase;
 use aedile_engine::Exhausted;
-use aedile_ledger::{Reason, api::Cause};
+use aedile_ledger::{Event, Reason, api::Cause};
 
 use crate::{Expired, recorder::NotRecorded, state::Unreadable};
 
@@ -26,6 +26,8 @@ pub struct Ending {
     pub awaits: Vec<String>,
     /// Shown to the run's caller alone. If absent, the last failure is.
     pub detail: Option<String>,
+    /// The placement that led here, not yet recorded.
+    pub(crate) decision: Option<Box<Event>>,
 }
 
 impl Halt {
@@ -40,7 +42,7 @@ impl Halt {
 
 impl Ending {
     pub fn new(phase: Phase, reason: Reason) -> Self {
-        Self { phase, reason, awaits: Vec::new(), detail: None }
+        Self { phase, reason, awaits: Vec::new(), detail: None, decision: None }
     }
 
     pub fn held(reason: Reason) -> Self {

@@ -1,6 +1,6 @@
 //! Clearing a model call: as it is, redacted, or as a brief.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use aedile_crds::{Class, OnUnavailable, Phase};
 use aedile_engine::{Completion, ModelRequest};
@@ -24,6 +24,9 @@ use crate::{
 /// overflows all the same says so, and the step passes to the next.
 const BYTES_PER_TOKEN: usize = 5;
 
+/// An answer that stops short must not pass for a whole one.
+const CUT_OFF: &str = "\n\n[The answer was cut off at the token limit.]";
+
 /// A request, and the one substrate that it may go to.
 pub struct ModelCall {
     pub substrate: String,
@@ -34,6 +37,8 @@ pub struct ModelCall {
 pub struct Placed {
     pub substrate: String,
     pub class: Class,
+    /// The call only writes a brief; the step itself is still to be taken.
+    pub briefs: bool,
     /// How the other permitted substrates stood.
     pub others: Vec<Verdict>,
     /// Puts the values back into the reply as it streams.
@@ -74,8 +79,7 @@ impl Gate {
         health: BTreeMap<String, Health>,
     ) -> Result<(Clearance<ModelCall>, Placed), Halt> {
         let rules = &perimeter.policy.rules;
-        let (budget, spent) = self.budget(rules);
-        let time_left = budget.for_step(&spent)?;
+        let time_left = self.state.budget(rules).for_step(&self.state.spent)?;
         let whole = Offer {
             form: Form::Whole,
             label: self.classify(perimeter),
@@ -106,40 +110,36 @@ impl Gate {
                 facts,
                 placement: placement.clone(),
             };
+            if let Some(ending) = ending(&placement) {
+                return Err(Halt::End(Ending { decision: Some(Box::new(decision)), ..ending }));
+            }
             let receipt = self.commit(decision, offer.payload.take()).await?;
-            let call = match placement {
-                Placement::Placed(substrate) => ModelCall { substrate, request: offer.request },
-                Placement::Brief(substrate) => {
-                    ModelCall { substrate, request: brief::commission(&offer.request) }
-                }
-                Placement::Redact => {
-                    offer = self.redact(offer, perimeter)?;
-                    continue;
-                }
-                Placement::Queue(awaits) => {
-                    return Err(Halt::End(Ending {
-                        awaits,
-                        ..Ending::new(Phase::Queued, Reason::SubstratesDown)
-                    }));
-                }
-                Placement::Hold(Obstacle::NonePermitted) => {
-                    return Err(Halt::held(Reason::NoPermittedSubstrate));
-                }
-                Placement::Hold(Obstacle::AllDown) => return Err(Halt::held(Reason::SubstratesDown)),
-                Placement::Hold(Obstacle::Sealed) => return Err(Halt::held(Reason::Sealed)),
+            let briefs = matches!(placement, Placement::Brief(_));
+            let Some(substrate) = placement.destination().map(str::to_owned) else {
+                offer = self.redact(offer, perimeter)?;
+                continue;
             };
+            let request = if briefs { brief::commission(&offer.request) } else { offer.request };
             let restorer = if offer.form == Form::Redacted {
                 self.state.mapping.restorer()
             } else {
                 Mapping::default().restorer()
             };
             let placed =
-                Placed { substrate: call.substrate.clone(), class: offer.label.class(), others, restorer };
-            return Ok((self.clear(receipt, call, time_left).await, placed));
+                Placed { substrate: substrate.clone(), class: offer.label.class(), briefs, others, restorer };
+            return Ok((self.clear(receipt, ModelCall { substrate, request }, time_left).await, placed));
         }
     }
 
-    pub async fn model_replied(&mut self, perimeter: &Perimeter, completion: Completion) -> Result<(), Halt> {
+    pub async fn model_replied(
+        &mut self,
+        perimeter: &Perimeter,
+        mut completion: Completion,
+        took: Duration,
+    ) -> Result<(), Halt> {
+        if completion.truncated && completion.tool_calls.is_empty() {
+            completion.text.push_str(CUT_OFF);
+        }
         let mut label = self.sent()?;
         let usage = completion.usage.map(|usage| Usage { input: usage.input, output: usage.output });
         let redacted =
@@ -149,14 +149,14 @@ impl Gate {
             label.add_finding(RESTORED, self.state.material.recorded.findings, false);
         }
         label.join(&findings(&perimeter.classifier, &said(&reply.completion)));
-        self.result(Event::Result { label, usage, failure: None }, Some(&reply)).await
+        self.result(Event::Result { label, usage, failure: None }, reply, took).await
     }
 
     /// Records why a model or an analyzer gave no answer. `text` may echo the request, so it is a payload.
-    pub async fn step_failed(&mut self, failure: Failure, text: &str) -> Result<(), Halt> {
+    pub async fn step_failed(&mut self, failure: Failure, text: &str, took: Duration) -> Result<(), Halt> {
         // The text never enters the conversation, so it leaves the findings there redactable.
         let label = self.state.open.as_ref().map(|open| open.label.clone()).unwrap_or_default();
-        self.result(Event::Result { label, usage: None, failure: Some(failure) }, Some(&Note { text }))
+        self.result(Event::Result { label, usage: None, failure: Some(failure) }, Note { text }, took)
             .await?;
         self.flush().await
     }
@@ -183,6 +183,18 @@ impl Gate {
         completion.tool_calls.iter_mut().for_each(|call| mapping.restore_json(&mut call.arguments));
         Reply { written: (completion != written).then_some(written), completion }
     }
+}
+
+fn ending(placement: &Placement) -> Option<Ending> {
+    Some(match placement {
+        Placement::Placed(_) | Placement::Brief(_) | Placement::Redact => return None,
+        Placement::Queue(awaits) => {
+            Ending { awaits: awaits.clone(), ..Ending::new(Phase::Queued, Reason::SubstratesDown) }
+        }
+        Placement::Hold(Obstacle::NonePermitted) => Ending::held(Reason::NoPermittedSubstrate),
+        Placement::Hold(Obstacle::AllDown) => Ending::held(Reason::SubstratesDown),
+        Placement::Hold(Obstacle::Sealed) => Ending::held(Reason::Sealed),
+    })
 }
 
 pub(crate) fn tokens(request: &ModelRequest) -> u64 {

@@ -1,9 +1,8 @@
 //! One run's entries on their way to the ledger.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use aedile_ledger::{Entry, Event, Receipt, Record, api::Lease};
-use tokio::time::Instant;
 
 use crate::{Recorder, recorder::NotRecorded};
 
@@ -15,12 +14,11 @@ pub(crate) struct Journal {
     next: u32,
     /// Results that travel with the next decision, which saves a commit for each step.
     deferred: Vec<Record>,
-    stalled: Duration,
 }
 
 impl Journal {
     pub fn new(recorder: Arc<Recorder>, org: String, namespace: String, lease: Lease, next: u32) -> Self {
-        Self { recorder, org, namespace, lease, next, deferred: Vec::new(), stalled: Duration::ZERO }
+        Self { recorder, org, namespace, lease, next, deferred: Vec::new() }
     }
 
     /// The run's next entry. It keeps its number only if it is deferred or committed.
@@ -28,21 +26,8 @@ impl Journal {
         Entry::of_run(&self.namespace, self.lease, self.next, event)
     }
 
-    pub fn fence(&self) -> u32 {
-        self.lease.fence
-    }
-
     pub fn next(&self) -> u32 {
         self.next
-    }
-
-    /// Time that is not the run's to pay for, such as waiting for the ledger.
-    pub fn stalled(&self) -> Duration {
-        self.stalled
-    }
-
-    pub fn excuse(&mut self, time: Duration) {
-        self.stalled += time;
     }
 
     pub fn defer(&mut self, record: Record) {
@@ -50,27 +35,20 @@ impl Journal {
         self.next += 1;
     }
 
-    /// If `record` is refused, what was deferred stays deferred.
-    pub async fn commit(&mut self, record: Record) -> Result<Receipt, NotRecorded> {
-        let receipt = self.send(self.deferred.iter().cloned().chain([record]).collect()).await?;
-        self.next += 1;
+    /// Commits `records` together with what was deferred. If they are refused, that stays deferred.
+    pub async fn commit(&mut self, records: Vec<Record>) -> Result<Receipt, NotRecorded> {
+        let count = records.len() as u32;
+        let all = self.deferred.iter().cloned().chain(records).collect();
+        let receipt = self.recorder.record(&self.org, self.lease.run, all).await?;
+        self.deferred.clear();
+        self.next += count;
         Ok(receipt)
     }
 
     pub async fn flush(&mut self) -> Result<(), NotRecorded> {
         if !self.deferred.is_empty() {
-            self.send(self.deferred.clone()).await?;
+            self.commit(Vec::new()).await?;
         }
         Ok(())
-    }
-
-    async fn send(&mut self, records: Vec<Record>) -> Result<Receipt, NotRecorded> {
-        let start = Instant::now();
-        let outcome = self.recorder.record(&self.org, self.lease.run, records).await;
-        self.excuse(start.elapsed());
-        if outcome.is_ok() {
-            self.deferred.clear();
-        }
-        outcome
     }
 }

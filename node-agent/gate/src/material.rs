@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use aedile_crds::Class;
 use aedile_engine::{Message, ModelRequest, ToolCall, ToolResult, ToolSpec};
 use aedile_policies::{
     Label,
@@ -9,7 +10,7 @@ use aedile_policies::{
     redact::Mapping,
 };
 
-use crate::Perimeter;
+use crate::{Perimeter, payload::Analysed};
 
 /// The cause given to text whose placeholders were put back. The values may no longer be
 /// recognisable where the model put them.
@@ -30,6 +31,7 @@ pub(crate) struct Piece {
     pub origin: Origin,
     /// What was recorded when it entered the run.
     pub entered: Label,
+    pub analyses: Vec<Analysed>,
     /// Absent until it has been scanned under the rules in force.
     pub scan: Option<Scan>,
 }
@@ -48,15 +50,34 @@ pub(crate) enum Origin {
 #[derive(Default)]
 pub(crate) struct Scan {
     pub label: Label,
+    /// The same, leaving out the values that were restored in it.
+    written: Label,
     /// How many of the policy's analyzers have had their turn.
     pub analysed: usize,
     /// What they found, each with the index of its text in [`texts`].
-    pub entities: Vec<(usize, Finding)>,
+    entities: Vec<(usize, Finding)>,
+}
+
+impl Scan {
+    pub fn add_source(&mut self, cause: &str, class: Class) {
+        [&mut self.label, &mut self.written]
+            .into_iter()
+            .for_each(|label| label.add_source(cause, class, false));
+    }
+
+    pub fn add_entities(&mut self, entities: impl Iterator<Item = (usize, Finding)>) {
+        for (text, finding) in entities {
+            for label in [&mut self.label, &mut self.written] {
+                label.add_finding(&finding.cause, finding.class, false);
+            }
+            self.entities.push((text, finding));
+        }
+    }
 }
 
 impl Piece {
     pub fn new(message: Message, origin: Origin, entered: Label) -> Self {
-        Self { message, restored: None, origin, entered, scan: None }
+        Self { message, restored: None, origin, entered, analyses: Vec::new(), scan: None }
     }
 
     pub fn label(&self) -> &Label {
@@ -70,6 +91,7 @@ impl Piece {
         let Perimeter { classifier, policy, .. } = perimeter;
         let mut label = self.entered.without_findings();
         label.join(&findings(classifier, &self.message));
+        let written = label.clone();
         if let Some(restored) = &self.restored {
             label.add_finding(RESTORED, self.entered.findings, false);
             label.join(&findings(classifier, restored));
@@ -79,7 +101,7 @@ impl Piece {
             Origin::Tool { sources } => sources.iter().for_each(|path| label.join(&perimeter.source(path))),
             Origin::Reply | Origin::ReducedReply => {}
         }
-        self.scan = Some(Scan { label, ..Scan::default() });
+        self.scan = Some(Scan { label, written, ..Scan::default() });
     }
 
     fn redacted(&self, classifier: &Classifier, mapping: &mut Mapping) -> Option<Message> {
@@ -87,7 +109,10 @@ impl Piece {
         let mut redacted = texts(&self.message).into_iter().enumerate().map(|(index, text)| {
             let mut found = classifier.findings(&text);
             found.extend(entities.clone().filter(|(at, _)| *at == index).map(|(_, finding)| finding.clone()));
-            mapping.redact(&text, &found)
+            match self.origin {
+                Origin::ReducedReply => mapping.redact_reply(&text, &found),
+                _ => mapping.redact(&text, &found),
+            }
         });
         let text = redacted.next()?;
         Some(match &self.message {
@@ -130,11 +155,25 @@ impl Material {
         label
     }
 
-    /// The label of the last reply, and so of the arguments of the tools that it calls.
-    pub fn last_reply(&self) -> Label {
+    /// The label of the arguments of the tool call that comes next.
+    pub fn next_call(&self) -> Label {
+        self.call_before(self.pieces.len())
+    }
+
+    /// The label of the arguments of the call whose result is, or will be, piece number `result`.
+    pub fn call_before(&self, result: usize) -> Label {
         let replies = |piece: &Piece| matches!(piece.origin, Origin::Reply | Origin::ReducedReply);
-        let Some(index) = self.pieces.iter().rposition(replies) else { return Label::default() };
+        let Some(index) = self.pieces[..result].iter().rposition(replies) else { return Label::default() };
         let piece = &self.pieces[index];
+        // A reply's first text is its prose, so this is the place of the call's arguments.
+        let at = result - index;
+        let untouched = piece
+            .restored
+            .as_ref()
+            .is_some_and(|restored| texts(restored).get(at) == texts(&piece.message).get(at));
+        if let Some(scan) = piece.scan.as_ref().filter(|_| untouched) {
+            return scan.written.clone();
+        }
         let mut label = piece.entered.clone();
         label.join(piece.label());
         if matches!(piece.origin, Origin::Reply) {

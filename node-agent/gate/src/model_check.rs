@@ -12,7 +12,7 @@ use stateright::{Checker, Model, Property};
 
 use crate::{
     Step,
-    payload::{Reply, Returned},
+    payload::{Reply, Returned, Timed},
     state::State,
 };
 
@@ -58,6 +58,10 @@ enum Action {
     Settle(Line),
 }
 
+fn timed(outcome: impl serde::Serialize) -> Option<Payload> {
+    Payload::new(&Timed { outcome, milliseconds: 0 }).ok()
+}
+
 fn entry(line: Line) -> (Event, Option<Payload>) {
     let (policy, label) = (Digest::leaf(b"policy"), Label::default());
     let result = |failure| Event::Result { label: label.clone(), usage: None, failure };
@@ -77,15 +81,15 @@ fn entry(line: Line) -> (Event, Option<Payload>) {
                 |id: u8| ToolCall { id: id.to_string(), name: "file_write".into(), arguments: json!({}) };
             let completion =
                 Completion { tool_calls: (0..calls).map(call).collect(), ..Completion::default() };
-            (result(None), Payload::new(&Reply { completion, written: None }).ok())
+            (result(None), timed(Reply { completion, written: None }))
         }
         Line::Written => {
             let returned =
                 Returned { result: ToolResult { text: String::new(), is_error: false }, sources: Vec::new() };
-            (result(None), Payload::new(&returned).ok())
+            (result(None), timed(returned))
         }
-        Line::Unreachable => (result(Some(Failure::Unreachable)), None),
-        Line::Garbled => (result(Some(Failure::InvalidResponse)), None),
+        Line::Unreachable => (result(Some(Failure::Unreachable)), timed(())),
+        Line::Garbled => (result(Some(Failure::InvalidResponse)), timed(())),
         Line::Done => answered(Answer::Done),
         Line::Redo => answered(Answer::Redo),
     }

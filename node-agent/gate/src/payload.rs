@@ -1,8 +1,28 @@
-//! The material that is stored beside a run's entries. Each has a `text` for people to read.
+//! The material that is stored beside a run's entries. A `text` in it is for people to read.
 
+use aedile_crds::Analyzer;
 use aedile_engine::{Completion, ToolResult};
 use aedile_policies::redact::Mapping;
 use serde::{Deserialize, Serialize};
+
+use crate::Entity;
+
+/// Beside every `result`: the time that the step took, which is what the run's clock counts.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Timed<T> {
+    #[serde(flatten)]
+    pub outcome: T,
+    pub milliseconds: u64,
+}
+
+/// Beside the `result` of an analysis, so that no text goes to the same analyzer twice.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Analysed {
+    /// Which piece of the run's material it was.
+    pub piece: usize,
+    pub analyzer: Analyzer,
+    pub entities: Vec<Entity>,
+}
 
 /// Beside the `result` of a model call.
 #[derive(Serialize, Deserialize)]

@@ -59,8 +59,7 @@ const UNFIT: &str = "it does not fit the entries before it";
 fn expected(state: &State, entry: &Entry, rules: Option<&Rules>) -> Result<(), &'static str> {
     let require = |holds, why| if holds { Ok(()) } else { Err(why) };
     let next = state.next().ok();
-    // The clock is left out: it depends on how long the ledger took, which is not recorded.
-    let spent = aedile_engine::Spent { wall_clock: Default::default(), ..state.spent };
+    let spent = state.spent;
     match (&entry.event, rules) {
         (Event::Inference { facts, .. }, Some(rules)) => {
             require(matches!(next, Some(Step::Infer)), "the engine would not call the model")?;

@@ -40,7 +40,7 @@ impl<'a> Review<'a> {
         brief.iter_mut().for_each(|(summary, _)| summary.scan(self.perimeter));
         let scanned = material.pieces.partition_point(|piece| piece.scan.is_some());
         for index in scanned..material.pieces.len() {
-            let called_now = material.last_reply().fixed();
+            let called_now = material.call_before(index).fixed();
             let piece = &mut material.pieces[index];
             match piece.origin {
                 Origin::Typed | Origin::ReducedReply => {}
@@ -64,11 +64,8 @@ impl<'a> Review<'a> {
             Event::Tool { .. } => None,
             _ => return None,
         };
-        let mut label = if form.is_some() {
-            material.label_through(material.pieces.len())
-        } else {
-            material.last_reply()
-        };
+        let mut label =
+            if form.is_some() { material.label_through(material.pieces.len()) } else { material.next_call() };
         label.join(&self.analysed(decision.label()?));
         match form {
             None | Some(Form::Whole) => {}

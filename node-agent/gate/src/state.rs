@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     material::{Material, Origin, Piece},
-    payload::{Redaction, Reply, Returned},
+    payload::{Analysed, Redaction, Reply, Returned, Timed},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -37,8 +37,6 @@ pub(crate) struct State {
     pub last_reply: Option<u32>,
     /// The `seq` of the failure that the present step last met.
     pub last_failure: Option<u32>,
-    /// The fence and time of the last entry that a node wrote.
-    pub last_written: Option<(u32, i64)>,
 }
 
 #[derive(Clone)]
@@ -95,15 +93,10 @@ impl State {
             brief: None,
             last_reply: None,
             last_failure: None,
-            last_written: None,
         })
     }
 
     pub fn apply(&mut self, entry: &Entry, payload: Option<&Payload>) -> Result<(), Unreadable> {
-        if let Some(fence) = entry.fence {
-            self.spent.wall_clock += self.since_last_entry(fence, entry.time);
-            self.last_written = Some((fence, entry.time));
-        }
         if let Some(label) = entry.event.label() {
             self.material.recorded.join(label);
         }
@@ -132,6 +125,7 @@ impl State {
             Event::Analysis { label, .. } => self.begin(Kind::Analysis, label),
             Event::Result { label, failure, .. } => {
                 self.last_failure = failure.filter(|failure| *failure != Failure::ToolError).and(entry.seq);
+                self.spent.wall_clock += Duration::from_millis(parse::<Timed<()>>(payload)?.milliseconds);
                 self.finish(entry.seq, label.clone(), *failure, payload)?;
             }
             Event::Answered { answer, .. } => {
@@ -142,21 +136,21 @@ impl State {
                     self.tool_returned(Returned { result, sources: Vec::new() }, open.label.fixed())?;
                 }
             }
-            Event::Stopped(_) => (self.brief, self.last_failure) = (None, None),
+            Event::Stopped(stop) => {
+                (self.brief, self.last_failure) = (None, None);
+                if stop.class > self.material.recorded.class() {
+                    self.material.recorded.add_source("earlier", stop.class, false);
+                }
+            }
             Event::Resumed { .. } => {}
             _ => return Err(Unreadable),
         }
         Ok(())
     }
 
-    /// Time counts only between entries of one lease: in the gaps between leases the run was parked.
-    pub fn since_last_entry(&self, fence: u32, now: i64) -> Duration {
-        match self.last_written {
-            Some((last, time)) if last == fence => {
-                Duration::from_millis(now.saturating_sub(time).max(0).unsigned_abs())
-            }
-            _ => Duration::ZERO,
-        }
+    /// The conversation's material, and then the brief that waits to be placed.
+    pub fn pieces(&mut self) -> impl Iterator<Item = &mut Piece> {
+        self.material.pieces.iter_mut().chain(self.brief.iter_mut().map(|(piece, _)| piece))
     }
 
     fn begin(&mut self, kind: Kind, label: &Label) {
@@ -172,8 +166,12 @@ impl State {
     ) -> Result<(), Unreadable> {
         match (self.open.take().ok_or(Unreadable)?.kind, failure) {
             (Kind::Tool { .. }, _) => self.tool_returned(parse(payload)?, label)?,
-            (Kind::Analysis, _) | (_, Some(Failure::InvalidResponse)) => {}
-            // The model did no work, so the step that was reserved for it is given back.
+            (Kind::Analysis, None) => {
+                let analysed: Analysed = parse(payload)?;
+                self.pieces().nth(analysed.piece).ok_or(Unreadable)?.analyses.push(analysed);
+            }
+            (Kind::Analysis, Some(_)) | (_, Some(Failure::InvalidResponse)) => {}
+            // No reply came, so the step that was reserved for it is given back.
             (_, Some(_)) => self.spent.steps -= 1,
             (Kind::Briefing(policy), None) => {
                 let summary = Message::User(parse::<Reply>(payload)?.completion.text);

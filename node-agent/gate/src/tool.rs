@@ -1,6 +1,6 @@
 //! Clearing a tool call.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use aedile_crds::Consent;
 use aedile_engine::{ToolCall, ToolResult};
@@ -37,10 +37,9 @@ impl Gate {
         plan: Result<P, String>,
     ) -> Result<Option<Clearance<P>>, Halt> {
         let rules = &perimeter.policy.rules;
-        let (budget, spent) = self.budget(rules);
-        let time_left = budget.for_tool_call(&spent)?;
+        let time_left = self.state.budget(rules).for_tool_call(&self.state.spent)?;
         self.classify(perimeter);
-        let label = self.state.material.last_reply();
+        let label = self.state.material.next_call();
         let facts = self.tool_facts(perimeter, call, plan.as_ref().ok());
         let permission = permit(rules, &label, &facts);
         let decision = Event::Tool { policy: perimeter.digest, label, facts, permission };
@@ -61,13 +60,18 @@ impl Gate {
         Ok(None)
     }
 
-    pub async fn tool_returned(&mut self, perimeter: &Perimeter, outcome: ToolOutcome) -> Result<(), Halt> {
+    pub async fn tool_returned(
+        &mut self,
+        perimeter: &Perimeter,
+        outcome: ToolOutcome,
+        took: Duration,
+    ) -> Result<(), Halt> {
         let ToolOutcome { text, is_error, mut label, sources } = outcome;
         label.join(&self.sent()?);
         label.join(&perimeter.classifier.label(&text));
         let wrote = self.state.open.as_ref().is_some_and(|open| open.kind == Kind::Tool { writes: true });
         let event = Event::Result { label, usage: None, failure: is_error.then_some(Failure::ToolError) };
-        self.result(event, Some(&Returned { result: ToolResult { text, is_error }, sources })).await?;
+        self.result(event, Returned { result: ToolResult { text, is_error }, sources }, took).await?;
         // Until this is on disk, a crash leaves the outcome for a person to settle.
         if wrote { self.flush().await } else { Ok(()) }
     }

@@ -12,7 +12,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(super) struct Attempts {
-    failed: BTreeMap<String, (FailureKind, Option<Duration>)>,
+    failed: BTreeMap<String, Failure>,
     rounds: u32,
     waits: u32,
 }
@@ -34,7 +34,7 @@ impl Attempts {
 
     /// Whether asking `substrate` again would only bring the same refusal.
     pub fn refused_by(&self, substrate: &str) -> bool {
-        self.failed.get(substrate).is_some_and(|(kind, _)| refusal(*kind).is_some())
+        self.failed.get(substrate).and_then(refusal).is_some()
     }
 
     /// Another run's failures may have opened the circuit breaker. If nothing else is up, waiting
@@ -51,36 +51,37 @@ impl Attempts {
     }
 
     /// `others` is how the rest of the substrates stood when the step was placed.
-    pub fn after(&mut self, substrate: &str, failure: &Failure, others: &[Verdict]) -> Then {
-        self.failed.insert(substrate.to_owned(), (failure.kind, failure.retry_after));
+    pub fn after(&mut self, substrate: &str, failure: Failure, others: &[Verdict]) -> Then {
+        let refused = refusal(&failure);
+        self.failed.insert(substrate.to_owned(), failure);
         if others.contains(&Verdict::Eligible) {
             return Then::PlaceAgain;
         }
         self.rounds += 1;
         let pause = FIRST_PAUSE * 2u32.pow(self.rounds.min(ROUNDS) - 1);
-        let pauses =
-            self.failed.values().filter(|(kind, _)| may_pass(*kind)).map(|(_, asked)| asked.unwrap_or(pause));
-        if let Some(pause) = pauses.min().filter(|_| self.rounds < ROUNDS) {
-            self.failed
-                .retain(|_, (kind, asked)| !may_pass(*kind) || asked.is_some_and(|asked| asked > pause));
+        let passing = self.failed.values().filter(|failure| may_pass(failure));
+        let soonest = passing.map(|failure| failure.retry_after.unwrap_or(pause)).min();
+        if let Some(pause) = soonest.filter(|_| self.rounds < ROUNDS) {
+            self.failed.retain(|_, failure| !may_pass(failure) || failure.retry_after > Some(pause));
             return Then::Retry(pause);
         }
         let may_return = others.iter().any(|verdict| matches!(verdict, Verdict::Down | Verdict::Missing));
-        let all_refused = !may_return && self.failed.values().all(|(kind, _)| refusal(*kind).is_some());
-        refusal(failure.kind).filter(|_| all_refused).map_or(Then::PlaceAgain, Then::Fail)
+        let all_refused = !may_return && self.failed.values().all(|failure| refusal(failure).is_some());
+        refused.filter(|_| all_refused).map_or(Then::PlaceAgain, Then::Fail)
     }
 }
 
 /// A model that wrote a broken reply may well write a whole one next time.
-fn may_pass(kind: FailureKind) -> bool {
-    !matches!(kind, FailureKind::Rejected | FailureKind::ContextOverflow)
+fn may_pass(failure: &Failure) -> bool {
+    !matches!(failure.kind, FailureKind::Rejected | FailureKind::ContextOverflow)
 }
 
-fn refusal(kind: FailureKind) -> Option<Reason> {
-    match kind {
-        FailureKind::Rejected => Some(Reason::SubstrateError),
-        FailureKind::ContextOverflow => Some(Reason::ContextOverflow),
-        FailureKind::InvalidResponse => Some(Reason::InvalidResponse),
-        FailureKind::Unreachable | FailureKind::Timeout | FailureKind::Overloaded => None,
+/// Why the run would fail, if the fault lies with the request. An expired key is an outage.
+fn refusal(failure: &Failure) -> Option<Reason> {
+    match (failure.kind, failure.reason) {
+        (FailureKind::Rejected, None) => Some(Reason::SubstrateError),
+        (FailureKind::ContextOverflow, None) => Some(Reason::ContextOverflow),
+        (FailureKind::InvalidResponse, None) => Some(Reason::InvalidResponse),
+        _ => None,
     }
 }

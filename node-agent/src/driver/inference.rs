@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use aedile_gate::{Ending, Halt};
+use aedile_engine::Completion;
+use aedile_gate::{Clearance, Ending, Halt, ModelCall, Placed};
 use aedile_ledger::{Reason, entry::Failure as Recorded};
 use aedile_policies::Health;
 use aedile_substrates::{Failure, FailureKind, Reason::NoEndpoints, State};
@@ -12,54 +13,69 @@ use super::{Attempts, Driver, InForce, attempts::Then};
 use crate::{Text, heartbeat};
 
 impl Driver<'_> {
-    pub(super) async fn infer(&mut self, InForce { snapshot, perimeter }: &InForce) -> Result<(), Halt> {
-        let (names, asked) = (self.gate.substrates_in_question(perimeter), Instant::now());
+    pub(super) async fn infer(&mut self, in_force: &InForce) -> Result<(), Halt> {
+        let perimeter = &in_force.perimeter;
+        let names = self.gate.substrates_in_question(perimeter);
         let known = self.health(&names).await?;
-        self.gate.waited(asked.elapsed());
         if let Some(pause) = self.attempts.worth_waiting(&known) {
-            self.pause(pause.min(self.gate.time_left(perimeter)?)).await;
+            self.pause(pause).await;
             return Ok(());
         }
         let mut health: BTreeMap<_, _> =
             known.iter().map(|(name, health)| (name.clone(), fact(health))).collect();
         health.extend(self.attempts.failed().map(|name| (name.clone(), Health::Failed)));
-        let (clearance, mut placed) = match self.gate.clear_inference(perimeter, health).await {
+        match self.gate.clear_inference(perimeter, health).await {
+            Ok((clearance, placed)) => self.send(in_force, clearance, placed).await,
             Err(Halt::End(ending)) if ending.reason == Reason::SubstratesDown => {
-                return Err(self.explained(ending, &known));
+                Err(self.explained(ending, &known))
             }
-            other => other?,
-        };
+            Err(halt) => Err(halt),
+        }
+    }
 
+    async fn send(
+        &mut self,
+        InForce { snapshot, perimeter }: &InForce,
+        clearance: Clearance<ModelCall>,
+        mut placed: Placed,
+    ) -> Result<(), Halt> {
         let substrate =
             snapshot.substrates.get(&placed.substrate).ok_or(Halt::held(Reason::SubstratesDown))?;
+        let slot = substrate.slot().await;
+        // The wait for a slot can be long, and a tightened policy must not leave a queue to drain.
+        if self.node.catalog.current().policy(&self.namespace) != Some(perimeter.digest) {
+            let why = "nothing was sent: the policy changed while the call waited its turn";
+            return self.gate.step_failed(Recorded::Overloaded, why, Duration::ZERO).await;
+        }
+
         let (started, time_left) = (Instant::now(), clearance.time_left());
         let mut on_text = |piece: &str| self.show(|| placed.restorer.push(piece));
-        let outcome = timeout(time_left, substrate.complete(clearance, &mut on_text)).await;
+        let outcome = timeout(time_left, slot.complete(clearance, &mut on_text)).await;
+        let took = started.elapsed();
         self.show(|| placed.restorer.finish());
         let Ok(outcome) = outcome else {
-            self.gate.step_failed(Recorded::Timeout, "the run's time ran out during the call").await?;
+            self.gate.step_failed(Recorded::Timeout, "the run's time ran out during the call", took).await?;
             return Err(Halt::failed(Reason::BudgetWallClock));
         };
-        let outcome = outcome?;
+        let outcome = outcome?.and_then(usable);
         let metrics = &self.node.metrics;
         let name = outcome.as_ref().map_or_else(|failure| failure.kind.name(), |_| "ok");
         metrics.model_calls.with_label_values(&[placed.class.name(), &placed.substrate, name]).inc();
-        metrics
-            .model_seconds
-            .with_label_values(&[&placed.substrate])
-            .observe(started.elapsed().as_secs_f64());
+        metrics.model_seconds.with_label_values(&[&placed.substrate]).observe(took.as_secs_f64());
 
         let failure = match outcome {
             Ok(completion) => {
-                self.attempts = Attempts::default();
-                return self.gate.model_replied(perimeter, completion).await;
+                if !placed.briefs {
+                    self.attempts = Attempts::default();
+                }
+                return self.gate.model_replied(perimeter, completion, took).await;
             }
             Err(failure) => failure,
         };
-        self.gate.step_failed(recorded(&failure), &failure.text).await?;
-        match self.attempts.after(&placed.substrate, &failure, &placed.others) {
+        self.gate.step_failed(recorded(&failure), &failure.text, took).await?;
+        match self.attempts.after(&placed.substrate, failure, &placed.others) {
             Then::PlaceAgain => {}
-            Then::Retry(pause) => self.pause(pause.min(time_left)).await,
+            Then::Retry(pause) => self.pause(pause).await,
             Then::Fail(reason) => return Err(Halt::failed(reason)),
         }
         Ok(())
@@ -103,6 +119,15 @@ impl Driver<'_> {
             .collect();
         Halt::End(if faults.is_empty() { ending } else { ending.because(faults.join("\n")) })
     }
+}
+
+/// A model that reasons can spend all its tokens before it says anything.
+fn usable(completion: Completion) -> Result<Completion, Failure> {
+    if completion.truncated && completion.tool_calls.is_empty() && completion.text.trim().is_empty() {
+        let why = "the reply was truncated before it began; raise the agent's model.maxTokens";
+        return Err(Failure::new(FailureKind::InvalidResponse, why));
+    }
+    Ok(completion)
 }
 
 fn fact(health: &aedile_substrates::Health) -> Health {

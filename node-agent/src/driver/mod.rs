@@ -8,7 +8,7 @@ mod tool;
 use std::{sync::Arc, time::Duration};
 
 use aedile_crds::Phase;
-use aedile_gate::{Gate, Halt, Perimeter, Step};
+use aedile_gate::{Ending, Gate, Halt, Perimeter, Step};
 use aedile_ledger::{RunId, api::Claim};
 
 use self::attempts::Attempts;
@@ -61,25 +61,33 @@ impl Driver<'_> {
         while !self.node.draining.is_cancelled() {
             let snapshot = catalog.current();
             let version = snapshot.version();
-            match self.step(snapshot).await {
+            let outcome = match self.step(snapshot).await {
+                // A hold may cite no policy, so the ledger could not tell that it was decided under an old one.
+                Err(Halt::End(ending))
+                    if ending.phase == Phase::Held && catalog.refresh(Duration::ZERO).await? != version =>
+                {
+                    continue;
+                }
+                Err(Halt::End(ending)) => self.stop(ending).await,
+                other => other,
+            };
+            match outcome {
                 Ok(Progress::Continues) => {}
                 Ok(Progress::Stopped) => return Ok(()),
                 Err(Halt::Superseded) if catalog.refresh(Duration::ZERO).await? != version => {}
                 // Under the newest catalog too, so the namespace has left this node's pool.
                 Err(Halt::Superseded) => return Err(Halt::Lost),
-                // A hold cites no policy, so the ledger cannot tell that it was decided under an old one.
-                Err(Halt::End(ending))
-                    if ending.phase == Phase::Held && catalog.refresh(Duration::ZERO).await? != version => {}
-                Err(Halt::End(ending)) => {
-                    let labels = [format!("{:?}", ending.phase), ending.reason.to_string()];
-                    self.gate.stop(ending).await?;
-                    self.node.metrics.stops.with_label_values(&labels).inc();
-                    return Ok(());
-                }
                 Err(halt) => return Err(halt),
             }
         }
         self.gate.flush().await
+    }
+
+    async fn stop(&mut self, ending: Ending) -> Result<Progress, Halt> {
+        let labels = [ending.phase.to_string(), ending.reason.to_string()];
+        self.gate.stop(ending).await?;
+        self.node.metrics.stops.with_label_values(&labels).inc();
+        Ok(Progress::Stopped)
     }
 
     async fn step(&mut self, snapshot: Arc<Snapshot>) -> Result<Progress, Halt> {

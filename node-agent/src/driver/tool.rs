@@ -6,7 +6,10 @@ use aedile_engine::ToolCall;
 use aedile_gate::{Ending, Halt};
 use aedile_ledger::Reason;
 use aedile_tools::{Folders, Grant};
-use tokio::{task::spawn_blocking, time::timeout};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, timeout},
+};
 
 use super::{Driver, InForce};
 use crate::Site;
@@ -56,10 +59,10 @@ impl Driver<'_> {
             .inc();
         let Some(clearance) = cleared else { return Ok(()) };
 
-        let under = perimeter.clone();
+        let (under, started) = (perimeter.clone(), Instant::now());
         let outcome =
             blocking(clearance.time_left(), move || aedile_tools::execute(clearance, &under)).await??;
-        self.gate.tool_returned(perimeter, outcome).await
+        self.gate.tool_returned(perimeter, outcome, started.elapsed()).await
     }
 }
 

@@ -28,7 +28,7 @@ pub use llama::{Children, Endpoints, PrepareError, RELAY_CHAT_PATH, RELAY_HEALTH
 pub use presidio::Presidio;
 pub use registry::{Settings, Substrates};
 pub use secrets::{Secret, SecretError, Secrets};
-pub use substrate::Substrate;
+pub use substrate::{Slot, Substrate};
 
 /// No lock here guards an invariant that a panic could leave half made.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -8,7 +8,7 @@ use std::{
 use aedile_crds::SubstrateSpec;
 use aedile_engine::{Completion, ModelRequest};
 use aedile_gate::{Clearance, Expired, ModelCall};
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
 use crate::{
     Failure, Health, State,
@@ -46,6 +46,38 @@ struct Tracked {
     announced: Option<State>,
 }
 
+/// Room for one call.
+pub struct Slot<'a> {
+    substrate: &'a Substrate,
+    _permit: Option<SemaphorePermit<'a>>,
+}
+
+impl Slot<'_> {
+    /// One attempt. `on_text` gets the answer as it arrives, so it may have had some before a failure.
+    pub async fn complete(
+        self,
+        clearance: Clearance<ModelCall>,
+        on_text: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<Result<Completion, Failure>, Expired> {
+        let ModelCall { substrate, request } = clearance.redeem()?;
+        assert_eq!(substrate, self.substrate.name, "a clearance is good for one substrate");
+        Ok(self.attempt(&request, on_text).await)
+    }
+
+    pub(crate) async fn attempt(
+        self,
+        request: &ModelRequest,
+        on_text: OnText<'_>,
+    ) -> Result<Completion, Failure> {
+        let outcome = self.substrate.send(request, on_text).await;
+        self.substrate.track(|breaker, now| match &outcome {
+            Ok(answer) => breaker.succeeded(now, answer.latency),
+            Err(failure) => breaker.failed(now, failure),
+        });
+        outcome.map(|answer| answer.completion)
+    }
+}
+
 impl Substrate {
     pub(crate) fn new(name: &str, spec: &SubstrateSpec, route: Route, changes: watch::Sender<()>) -> Self {
         Self {
@@ -60,36 +92,13 @@ impl Substrate {
         }
     }
 
-    /// One attempt. `on_text` gets the answer as it arrives, so it may have had some before a failure.
-    pub async fn complete(
-        &self,
-        clearance: Clearance<ModelCall>,
-        on_text: &mut (dyn FnMut(&str) + Send),
-    ) -> Result<Result<Completion, Failure>, Expired> {
-        let redeem = || {
-            let ModelCall { substrate, request } = clearance.redeem()?;
-            assert_eq!(substrate, self.name, "a clearance is good for one substrate");
-            Ok(request)
-        };
-        self.attempt(redeem, on_text).await
-    }
-
-    /// `request` is asked for only once a slot is free, so a clearance cannot expire in the queue unnoticed.
-    pub(crate) async fn attempt(
-        &self,
-        request: impl FnOnce() -> Result<ModelRequest, Expired>,
-        on_text: OnText<'_>,
-    ) -> Result<Result<Completion, Failure>, Expired> {
-        let _slot = match &self.slots {
+    /// Waits until fewer than `maxConcurrent` calls are in flight.
+    pub async fn slot(&self) -> Slot<'_> {
+        let _permit = match &self.slots {
             Some(slots) => slots.acquire().await.ok(),
             None => None,
         };
-        let outcome = self.send(&request()?, on_text).await;
-        self.track(|breaker, now| match &outcome {
-            Ok(answer) => breaker.succeeded(now, answer.latency),
-            Err(failure) => breaker.failed(now, failure),
-        });
-        Ok(outcome.map(|answer| answer.completion))
+        Slot { substrate: self, _permit }
     }
 
     async fn send(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {

@@ -255,3 +255,55 @@ async fn the_answer_is_cleared_for_status_only_up_to_its_limit() {
         assert_eq!(stop.status.is_some(), cleared);
     }
 }
+
+#[tokio::test]
+async fn calls_that_wait_for_a_slot_are_placed_again_if_the_policy_changes() {
+    let mut world = World::new().await;
+    let latch = Latch::default();
+    world.substrates["outside"]["maxConcurrent"] = json!(1);
+    world.outside.queue([Reply::say("First.").held_by(&latch)]);
+    let _worker = world.start().await;
+    let first = world.submit("Hello", None).await;
+    world.outside.wait_for_calls(1).await;
+    let second = world.submit("Hello", None).await;
+    while world.decisions(second).await.is_empty() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    world.place("{class: public, allow: [inside]}");
+    world.publish().await;
+    // Once this has run, the node has the new catalog.
+    world.ask("Hello").await;
+    latch.release();
+    assert_eq!(
+        (world.stopped(first).await.phase, world.stopped(second).await.phase),
+        (Phase::Succeeded, Phase::Succeeded)
+    );
+    assert_eq!(world.decisions(second).await, ["public outside", "public inside"]);
+    assert_eq!(world.outside.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn an_expired_key_holds_the_run_and_waiting_costs_it_no_time() {
+    let mut world = World::new().await;
+    world.agent["budget"] = yaml("{wallClock: 2s}");
+    world.inside.queue([Reply::status(429).header("retry-after", "3"), Reply::status(401)]);
+    let _worker = world.start().await;
+    let run = world.stopped(world.submit("Hello", Some(Class::Restricted)).await).await;
+    assert_eq!((run.phase, run.reason), (Phase::Held, Some(Reason::SubstratesDown)));
+    assert_eq!(world.inside.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn an_answer_that_stops_at_the_token_limit_never_passes_for_a_whole_one() {
+    let world = World::new().await;
+    let _worker = world.start().await;
+    for (text, answer) in
+        [("The fee is", Some("The fee is\n\n[The answer was cut off at the token limit.]")), ("", None)]
+    {
+        let chunk = json!({"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": "length"}]});
+        world.inside.answer(move |_| Reply::sse(format!("data: {chunk}\n\ndata: [DONE]\n\n")));
+        let run = world.stopped(world.submit("Fee?", Some(Class::Restricted)).await).await;
+        assert_eq!(run.answer.as_deref(), answer);
+        assert!(answer.is_some() || run.detail.unwrap().contains("maxTokens"));
+    }
+}

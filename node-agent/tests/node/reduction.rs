@@ -114,7 +114,7 @@ async fn briefing(summary: &str) -> World {
     world.agent["model"] = yaml("{substrates: [eu]}");
     world.agent["mission"] = json!("Advise the harbour team.");
     world.inside.queue([Reply::say(summary)]);
-    world.eu.queue([Reply::say("Bid lower.")]);
+    world.eu.answer(|_| Reply::say("Bid lower."));
     world
 }
 
@@ -189,4 +189,77 @@ async fn an_analyzer_checks_a_brief_too() {
     let _worker = world.start().await;
     let run = world.stopped(world.submit(BID, Some(Class::Confidential)).await).await;
     assert_eq!(run.reason, Some(Reason::BriefRejected));
+}
+
+#[tokio::test]
+async fn a_brief_that_quotes_a_file_across_its_numbered_lines_does_not_cross() {
+    let wrapped = BID
+        .split(' ')
+        .collect::<Vec<_>>()
+        .chunks(6)
+        .map(|line| line.join(" "))
+        .collect::<Vec<_>>()
+        .join("\n");
+    for call in
+        [read("/tenders/bids/ours.txt"), ("file_grep", json!({"pattern": ".", "path": "/tenders/bids"}))]
+    {
+        let world = briefing(BID).await;
+        world.file("/tenders/bids/ours.txt", &wrapped);
+        world.eu.answer(script(&[call]));
+        let _worker = world.start().await;
+        assert_eq!(world.ask("Read our bid.").await.reason, Some(Reason::BriefRejected));
+        assert!(!world.eu.saw("two million"));
+    }
+}
+
+#[tokio::test]
+async fn a_brief_that_one_substrate_refuses_goes_to_the_next() {
+    let mut world = briefing("Someone wants advice.").await;
+    world.place("{class: confidential, allow: [inside], onUnavailable: brief, briefClass: public}");
+    world.agent["model"] = yaml("{substrates: [eu, outside]}");
+    world.outside.answer(|_| Reply::status(400));
+    let _worker = world.start().await;
+    let run = world.stopped(world.submit(BID, Some(Class::Confidential)).await).await;
+    assert_eq!((run.answer.as_deref(), world.outside.calls().len()), (Some("Bid lower."), 1));
+}
+
+#[tokio::test]
+async fn a_placeholder_in_the_models_prose_stays_itself_and_does_not_raise_its_calls() {
+    let world = redacting().await;
+    world.file("/tenders/notice.txt", "For sale.");
+    world.outside.answer(|request| match request.tool_results().len() {
+        0 => Reply::say(format!("Looking for {}", payee(request)))
+            .and_call("file_read", json!({"path": "/tenders/notice.txt"})),
+        _ => Reply::say(request.json()["messages"][1]["content"][0]["text"].as_str().unwrap()),
+    });
+    let _worker = world.start().await;
+    assert_eq!(world.ask(&format!("Pay {IBAN}")).await.answer, Some(format!("Looking for {IBAN}")));
+    assert!(!world.outside.saw("3704"));
+    world.assert_verifies().await;
+}
+
+#[tokio::test]
+async fn a_reply_is_restored_as_it_streams() {
+    let world = redacting().await;
+    world.outside.answer(|request| Reply::say(format!("Paid {} in full [", payee(request))));
+    let worker = world.start().await;
+    let mut text = worker.node.text();
+    world.ask(&format!("Pay {IBAN}")).await;
+    let pieces: Vec<_> = std::iter::from_fn(|| Some(text.try_recv().ok()?.text)).collect();
+    assert!(pieces.len() > 2);
+    assert_eq!(pieces.concat(), format!("Paid {IBAN} in full ["));
+}
+
+#[tokio::test]
+async fn what_an_analyzer_has_seen_is_not_sent_to_it_again() {
+    let mut world = World::new().await;
+    let analyzer = analyzer(&mut world, "restricted").await;
+    world.place("{class: confidential, allow: []}");
+    let _worker = world.start().await;
+    let held = world.ask("Pay Zoë Example").await;
+    world.place("{class: confidential, allow: [], onUnavailable: redact}");
+    world.publish().await;
+    assert_eq!(world.resume(held.run).await.phase, Phase::Succeeded);
+    assert_eq!(analyzer.calls().iter().filter(|call| call.contains("Example")).count(), 1);
+    assert!(!world.outside.saw("Example"));
 }

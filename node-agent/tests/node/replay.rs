@@ -40,7 +40,8 @@ async fn a_record_that_the_engine_would_not_have_made_diverges_where_it_does() {
     let _worker = world.start().await;
     let run = world.ask("What is the fee?").await.run;
 
-    let with_payload = |seq: usize, payload: serde_json::Value| {
+    let with_payload = |seq: usize, mut payload: serde_json::Value| {
+        payload["milliseconds"] = json!(1);
         move |entries: &mut Vec<Logged>| {
             let payload = Payload::new(&payload).unwrap();
             (entries[seq].entry.payload, entries[seq].payload) = (Some(payload.digest()), Some(payload));

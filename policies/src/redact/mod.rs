@@ -34,13 +34,23 @@ impl Mapping {
     ///
     /// Whatever already looks like a placeholder is swapped too, so that restoring gives `text` exactly.
     pub fn redact(&mut self, text: &str, findings: &[Finding]) -> String {
+        self.swap(text, findings, placeholders(text).collect())
+    }
+
+    /// The same for what a model wrote after reading this mapping's placeholders, which stay as they are.
+    pub fn redact_reply(&mut self, text: &str, findings: &[Finding]) -> String {
+        let invented = placeholders(text).filter(|span| !self.values.contains_key(&text[span.clone()]));
+        self.swap(text, findings, invented.collect())
+    }
+
+    fn swap(&mut self, text: &str, findings: &[Finding], look_alikes: Vec<Range<usize>>) -> String {
         // A second classifier's spans are not trusted to fit the text.
         let fit =
             |span: &Range<usize>| text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
         let mut spans: Vec<_> = findings
             .iter()
             .map(|finding| (fit(&finding.span), &*finding.kind))
-            .chain(placeholders(text).map(|span| (span, "text")))
+            .chain(look_alikes.into_iter().map(|span| (span, "text")))
             .filter(|(span, _)| !span.is_empty())
             .collect();
         spans.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));

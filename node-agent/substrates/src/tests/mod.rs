@@ -60,11 +60,8 @@ impl Fixture {
 
     async fn send(&self, request: &ModelRequest) -> Result<Completion, Failure> {
         let mut streamed = String::new();
-        let completion = self
-            .substrate()
-            .attempt(|| Ok(request.clone()), &mut |text| streamed.push_str(text))
-            .await
-            .unwrap()?;
+        let completion =
+            self.substrate().slot().await.attempt(request, &mut |text| streamed.push_str(text)).await?;
         assert!(streamed == completion.text);
         Ok(completion)
     }
@@ -76,7 +73,7 @@ impl Fixture {
     fn ask_in_background(&self) -> AbortOnDropHandle<Result<Completion, Failure>> {
         let substrate = self.substrate();
         AbortOnDropHandle::new(tokio::spawn(async move {
-            substrate.attempt(|| Ok(hello()), &mut |_| {}).await.unwrap()
+            substrate.slot().await.attempt(&hello(), &mut |_| {}).await
         }))
     }
 

@@ -205,7 +205,7 @@ async fn text_arrives_before_the_end_and_dropping_the_call_hangs_up() {
         let (substrate, request) = (fixture.substrate(), hello());
         let mut on_text = |text: &str| sender.try_send(text.to_owned()).unwrap();
         tokio::select! {
-            outcome = substrate.attempt(|| Ok(request), &mut on_text) => panic!("it ended: {outcome:?}"),
+            outcome = substrate.slot().await.attempt(&request, &mut on_text) => panic!("it ended: {outcome:?}"),
             text = texts.recv() => assert_eq!(text.unwrap(), "early"),
         }
         stub.wait_until_idle().await;
