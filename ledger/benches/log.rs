@@ -1,10 +1,14 @@
 //! `cargo bench -p aedile-ledger`: durable appends, whole runs, one commit's latency, and verification.
 //!
 //! Every figure includes the node's side (serialising, hashing, signing) and goes through the public
-//! interfaces. The database is under `target/`; `TMPDIR` is often memory, where a sync costs nothing.
+//! interfaces. The SQLite file is under `target/`. PostgreSQL shares the machine and its CPU time is not
+//! counted. Its files are under `TMPDIR`, which must not be memory, where a sync costs nothing.
 
 #[path = "../tests/ledger/samples.rs"]
 mod samples;
+#[allow(dead_code, clippy::unwrap_used)]
+#[path = "../tests/ledger/server.rs"]
+mod server;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -17,7 +21,8 @@ use aedile_ledger::api::{Claim, ClaimRequest, EVERY_POOL};
 use aedile_ledger::entry::Stop;
 use aedile_ledger::verify::{Verifier, verify};
 use aedile_ledger::{
-    Batch, Config, Digest, Entry, Event, Ledger, NodeApi, OperatorApi, Payload, Record, SecretKey, UserApi,
+    Batch, Config, Database, Digest, Entry, Event, Ledger, NodeApi, OperatorApi, Payload, Record, SecretKey,
+    UserApi,
 };
 use cpu_time::ProcessTime;
 use futures::TryStreamExt;
@@ -145,10 +150,23 @@ async fn lone_commits(ledger: &Ledger) -> Result<usize> {
 #[tokio::main]
 async fn main() -> Result<()> {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let (database, key) = (folder.path().join("ledger.db"), SecretKey::generate());
+    let file = folder.path().join("ledger.db");
+    println!("SQLite");
+    let entries = measure_all(Database::from(&file)).await?;
+    println!("{:<26}{:>9} bytes an entry", "stored", file.metadata()?.len() as usize / entries);
+
+    println!("\nPostgreSQL, over TLS on loopback");
+    let server = server::Server::start();
+    measure_all(Database::postgres(&format!("{}?sslmode=require", server.url("postgres")))?).await?;
+    Ok(())
+}
+
+/// Returns how many entries it left.
+async fn measure_all(database: Database) -> Result<usize> {
+    let (folder, key) = (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, SecretKey::generate());
     let anchor = Arc::new(FileAnchor::new(folder.path().join("checkpoints.json")));
-    let open =
-        async || Ledger::open(Config::new(&database, key.clone(), anchor.clone()), &Default::default()).await;
+    let config = || Config::new(database.clone(), key.clone(), anchor.clone());
+    let open = async || Ledger::open(config(), &Default::default()).await;
     let ledger = open().await?;
     ledger.publish(samples::catalog(&samples::resources(&[ORG]))).await?;
 
@@ -173,6 +191,6 @@ async fn main() -> Result<()> {
     let start = Instant::now();
     let reopened = open().await?;
     println!("{:<26}{:>9} us, with {entries} entries", "open", start.elapsed().as_micros());
-    println!("{:<26}{:>9} bytes an entry", "stored", database.metadata()?.len() as usize / entries);
-    Ok(reopened.close().await?)
+    reopened.close().await?;
+    Ok(entries)
 }
