@@ -1,7 +1,7 @@
 //! A node's life: enrolment, heartbeats and leaving. One lease covers all the runs that a node holds.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aedile_policies::catalog::model_pool;
 
@@ -26,6 +26,10 @@ impl Shared {
     /// so none lapses until both have been up for one lease.
     pub(super) fn lapse_time(&self, now: i64) -> i64 {
         if lock(&self.up_since).elapsed() < self.config.lease { i64::MIN } else { now }
+    }
+
+    pub(super) fn restart_grace(&self) {
+        *lock(&self.up_since) = Instant::now();
     }
 }
 

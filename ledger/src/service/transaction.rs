@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, btree_map};
 use std::sync::Arc;
+use std::time::Instant;
 
 use aedile_crds::Phase;
 
@@ -46,7 +47,12 @@ impl Transaction {
     }
 
     pub async fn begin(&mut self) -> Result<(), Error> {
+        let asked = Instant::now();
         self.now = self.db.begin().await?;
+        // No node could renew its lease while another process sat on the lock.
+        if asked.elapsed() > self.shared.config.lease / 3 {
+            self.shared.restart_grace();
+        }
         self.shared.keyring.check(&mut self.db).await
     }
 

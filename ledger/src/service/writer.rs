@@ -1,13 +1,12 @@
 //! Group commit. There is no timer: a group is whatever arrived during the previous commit.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
+use super::Shared;
 use super::transaction::{PolicyCache, Transaction};
-use super::{Shared, lock};
 use crate::store::Db;
 use crate::{Error, RunId};
 
@@ -92,7 +91,7 @@ pub(super) async fn commit_all(
                 tracing::error!(%error, "a commit failed");
                 shared.metrics.failed_commits.inc();
                 if error.is_retryable() {
-                    *lock(&shared.up_since) = Instant::now();
+                    shared.restart_grace();
                 }
                 // Whichever change was at fault, the others may well succeed next time.
                 Err(if callers.len() > 1 { error.into_retryable() } else { error })
@@ -142,7 +141,7 @@ async fn apply_all(
         // The server that answers now may be a restored one, or a standby that lagged.
         let shared = transaction.shared.clone();
         shared.check_every_log(&shared.anchored().await?).await?;
-        *lock(&shared.up_since) = Instant::now();
+        shared.restart_grace();
     }
     transaction.preload(changes.iter().flat_map(|(runs, _)| runs).copied().collect()).await?;
     for (_, apply) in changes {

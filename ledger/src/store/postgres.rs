@@ -19,13 +19,17 @@ const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// A server that is silent for this long counts as gone.
 const ANSWER_WITHIN: Duration = Duration::from_secs(40);
 
-const SETTINGS: [(&str, &str); 6] = [
+const SETTINGS: [(&str, &str); 9] = [
     // A replica that freezes or is cut off in a transaction must not keep the write lock.
     ("idle_in_transaction_session_timeout", "15s"),
     ("lock_timeout", "30s"),
-    // Every statement has an index. A plan is kept, and one made while a table was small would not use it.
+    // Every statement can look its rows up by an index. A plan is kept, and one that was made while the
+    // tables were small would otherwise go on reading them whole.
     ("enable_seqscan", "off"),
     ("enable_bitmapscan", "off"),
+    ("enable_hashjoin", "off"),
+    ("enable_mergejoin", "off"),
+    ("enable_material", "off"),
     ("jit", "off"),
     ("client_min_messages", "warning"),
 ];

@@ -1,9 +1,11 @@
 //! Either database: who may open it, and what happens when it fails.
 
+use std::time::{Duration, Instant};
+
 use aedile_crds::Class::Public;
 use aedile_ledger::{Batch, Error, SecretKey, UserApi};
 
-use crate::fixture::{ORG, World, records};
+use crate::fixture::{ORG, World, eventually, records};
 use crate::samples::{result, submission};
 use crate::site::{Site, Store};
 
@@ -11,6 +13,7 @@ on_both_stores!(
     processes_that_start_together_share_one_key_and_one_database,
     a_newer_schema_is_refused_and_stops_a_ledger_that_has_it_open,
     a_commit_that_fails_halfway_leaves_nothing_and_can_be_repeated,
+    no_lease_lapses_because_the_database_failed,
     a_closed_ledger_is_unavailable_and_has_not_failed,
 );
 
@@ -60,6 +63,22 @@ async fn a_commit_that_fails_halfway_leaves_nothing_and_can_be_repeated(store: S
     }
     assert_eq!(node.api.append(batch).await.unwrap().first(), size);
     assert_eq!(world.verify().await.unwrap().checkpoint.size(), size + 1);
+}
+
+async fn no_lease_lapses_because_the_database_failed(store: Store) {
+    let lease = Duration::from_secs(3);
+    let world = World::with(store, |config| config.lease = lease).await;
+    let (holder, other) = (world.node().await, world.node().await);
+    let run = world.start(&holder).await.lease.run;
+
+    world.sql("ALTER TABLE nodes RENAME TO away").await;
+    tokio::time::sleep(lease).await;
+    assert!(holder.api.heartbeat(Default::default()).await.unwrap_err().is_retryable());
+    world.sql("ALTER TABLE away RENAME TO nodes").await;
+
+    let back = Instant::now();
+    eventually(async || other.claim(1, &[]).await.pop().is_some_and(|claim| claim.lease.run == run)).await;
+    assert!(back.elapsed() >= lease);
 }
 
 async fn a_closed_ledger_is_unavailable_and_has_not_failed(store: Store) {
