@@ -10,11 +10,13 @@ mod anchor;
 pub mod client;
 pub mod health;
 pub mod pki;
+mod rotation;
 pub mod server;
 pub mod tls;
 mod wire;
 
 pub use anchor::ConfigMapAnchor;
+pub use rotation::rotate_key;
 
 /// An error with its causes, on one line. HTTP libraries keep what is useful at the end of the chain.
 fn explain(error: &(dyn std::error::Error + 'static)) -> String {

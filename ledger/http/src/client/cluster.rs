@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use aedile_ledger::{Error, UserApi};
+use aedile_ledger::Error;
 use futures::FutureExt;
 use k8s_openapi::api::{
     core::v1::{ConfigMap, Pod},
@@ -17,6 +17,7 @@ use k8s_openapi::api::{
 use kube::{Api, api::ListParams};
 
 use super::{
+    NativeApi,
     connection::{Dial, invalid},
     user::User,
 };
@@ -30,7 +31,7 @@ const TRUST: &str = "aedile-trust";
 const SERVICE: &str = "aedile-ledger";
 
 /// Calls the ledger in `namespace` through a port-forward of the API server. No local port is opened.
-pub async fn through_cluster(config: kube::Config, namespace: &str) -> Result<Arc<dyn UserApi>, Error> {
+pub async fn through_cluster(config: kube::Config, namespace: &str) -> Result<Arc<dyn NativeApi>, Error> {
     let cluster = kube::Client::try_from(config.clone()).map_err(|error| invalid(explain(&error)))?;
     let trust = read_trust(&cluster, namespace).await?;
     Ok(Arc::new(User::new(port_forward(cluster, namespace), &trust, &config)?))

@@ -14,9 +14,13 @@ pub use node::{Enrolled, enrol};
 pub use operator::operator;
 pub use user::user;
 
-use aedile_ledger::Error;
+use aedile_ledger::{AuditApi, Error, UserApi};
 
 use crate::pki;
+
+/// All that a person can ask of a ledger, in this process or elsewhere.
+pub trait NativeApi: UserApi + AuditApi {}
+impl<T: UserApi + AuditApi> NativeApi for T {}
 
 impl From<pki::Error> for Error {
     fn from(error: pki::Error) -> Self {

@@ -3,9 +3,13 @@
 use std::{fmt::Display, sync::Arc, time::Duration};
 
 use aedile_ledger::{
-    Checkpoint, Digest, Error, RunId, UserApi, VerifierKey,
-    api::{Export, Fleet, Logged, MAX_WAIT, Organisation, RunFilter, RunView, Submission},
+    AuditApi, Checkpoint, Digest, Error, RunId, UserApi, VerifierKey,
+    api::{
+        EntryFilter, EntryPage, Export, Fleet, Logged, MAX_WAIT, Organisation, Recovered, RunFilter, RunView,
+        Submission,
+    },
     entry::Answer,
+    proof::RunProof,
 };
 use async_trait::async_trait;
 use axum::{
@@ -18,15 +22,21 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
 use tower::{Layer, ServiceExt};
 
-use super::connection::{Call, Connection, Dial, dial_url, invalid, unavailable};
+use super::{
+    NativeApi,
+    connection::{Call, Connection, Dial, dial_url, invalid, unavailable},
+};
 use crate::{
     explain,
     pki::{Server, Trust},
-    wire::{API, EntriesQuery, IDEMPOTENCY_KEY, MAX_NEW_RUN, NewAnswer, NewRun, RunQuery},
+    wire::{
+        API, ConsistencyQuery, EntriesQuery, ExportQuery, IDEMPOTENCY_KEY, InclusionQuery, MAX_NEW_RUN,
+        NewAnswer, NewRun, RunQuery,
+    },
 };
 
 /// Calls the ledger at `url` directly, as the user of `config`.
-pub fn user(url: &str, trust: &Trust, config: &kube::Config) -> Result<Arc<dyn UserApi>, Error> {
+pub fn user(url: &str, trust: &Trust, config: &kube::Config) -> Result<Arc<dyn NativeApi>, Error> {
     Ok(Arc::new(User::new(dial_url(url)?, trust, config)?))
 }
 
@@ -65,6 +75,15 @@ impl User {
     async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
         self.connection.json(self.signed(call).await?).await
     }
+
+    async fn download(&self, org: &str, closed: Option<u32>) -> Result<Export, Error> {
+        let call = self.signed(get_with(of_log(org, "export"), &ExportQuery { closed })?).await?;
+        Ok(self.connection.stream(call).await?.into_data_stream().map_err(unavailable).boxed())
+    }
+}
+
+fn of_log(org: &str, rest: &str) -> String {
+    format!("{API}/organisations/{}/{rest}", segment(org))
 }
 
 fn segment(name: &str) -> impl Display {
@@ -137,12 +156,11 @@ impl UserApi for User {
     }
 
     async fn export(&self, org: &str) -> Result<Export, Error> {
-        let call = self.signed(Call::get(format!("{API}/organisations/{}/export", segment(org)))).await?;
-        Ok(self.connection.stream(call).await?.into_data_stream().map_err(unavailable).boxed())
+        self.download(org, None).await
     }
 
     async fn checkpoint(&self, org: &str) -> Result<Checkpoint, Error> {
-        self.json(Call::get(format!("{API}/organisations/{}/checkpoint", segment(org)))).await
+        self.json(Call::get(of_log(org, "checkpoint"))).await
     }
 
     async fn verifier_key(&self) -> Result<VerifierKey, Error> {
@@ -151,5 +169,36 @@ impl UserApi for User {
 
     async fn fleet(&self) -> Result<Fleet, Error> {
         self.json(Call::get(format!("{API}/fleet"))).await
+    }
+}
+
+#[async_trait]
+impl AuditApi for User {
+    async fn page(&self, org: &str, filter: EntryFilter) -> Result<EntryPage, Error> {
+        self.json(get_with(of_log(org, "entries"), &filter)?).await
+    }
+
+    async fn prove(&self, run: RunId) -> Result<RunProof, Error> {
+        self.json(Call::get(format!("{API}/runs/{run}/proof"))).await
+    }
+
+    async fn inclusion_proof(&self, org: &str, position: u64, size: u64) -> Result<Vec<Digest>, Error> {
+        self.json(get_with(of_log(org, "proofs/inclusion"), &InclusionQuery { position, size })?).await
+    }
+
+    async fn consistency_proof(&self, org: &str, old: u64, new: u64) -> Result<Vec<Digest>, Error> {
+        self.json(get_with(of_log(org, "proofs/consistency"), &ConsistencyQuery { old, new })?).await
+    }
+
+    async fn erase(&self, run: RunId, _by: &str) -> Result<RunView, Error> {
+        self.json(Call::post(format!("{API}/runs/{run}/erase"), Vec::new())).await
+    }
+
+    async fn recover(&self, org: &str, _by: &str) -> Result<Recovered, Error> {
+        self.json(Call::post(of_log(org, "recover"), Vec::new())).await
+    }
+
+    async fn export_closed(&self, org: &str, generation: u32) -> Result<Export, Error> {
+        self.download(org, Some(generation)).await
     }
 }

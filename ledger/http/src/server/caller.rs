@@ -7,6 +7,7 @@ use axum::{
     extract::FromRequestParts,
     http::{header::AUTHORIZATION, request::Parts},
 };
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     Context, Rejection, Reply,
@@ -77,6 +78,7 @@ impl<S: Sync> FromRequestParts<S> for Operator {
 pub(super) struct User {
     account: Arc<Account>,
     context: Arc<Context>,
+    _call: OwnedSemaphorePermit,
 }
 
 impl FromRequestParts<Arc<Context>> for User {
@@ -91,7 +93,9 @@ impl FromRequestParts<Arc<Context>> for User {
         let account = account.ok_or_else(|| {
             stranger("this needs a bearer token or a client certificate that the cluster accepts")
         })?;
-        Ok(Self { account, context: context.clone() })
+        let call = context.user_calls.clone().try_acquire_owned();
+        let call = call.map_err(|_| Error::Unavailable("it has too many calls in progress".into()))?;
+        Ok(Self { account, context: context.clone(), _call: call })
     }
 }
 

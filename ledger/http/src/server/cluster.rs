@@ -40,6 +40,7 @@ pub enum Right {
     List,
     Update,
     ReadPayloads,
+    Erase,
 }
 
 impl Right {
@@ -50,6 +51,7 @@ impl Right {
             Self::List => ("list", None),
             Self::Update => ("update", None),
             Self::ReadPayloads => ("get", Some("log")),
+            Self::Erase => ("delete", Some("log")),
         }
     }
 }

@@ -5,7 +5,7 @@ mod cache;
 mod caller;
 mod cluster;
 mod components;
-mod users;
+mod native;
 
 use std::sync::Arc;
 
@@ -17,15 +17,20 @@ use axum::{
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use self::cluster::Cluster;
+pub use self::native::openapi;
 use crate::{
     pki::{self, Authority, Identity},
     tls::{self, Callers},
     wire::{self, Refused},
 };
+
+/// Users' calls in progress, long polls and event streams among them. Nodes and the operator do not count, so
+/// that runs go on however busy the users are.
+pub const MAX_USER_CALLS: usize = 2048;
 
 struct Context {
     ledger: Ledger,
@@ -33,6 +38,8 @@ struct Context {
     cluster: Cluster,
     /// The release's namespace, in which the pools' ServiceAccounts live.
     namespace: String,
+    user_calls: Arc<Semaphore>,
+    shutdown: CancellationToken,
 }
 
 /// Serves until `shutdown`. `cluster` is asked who callers are and what they may do.
@@ -45,9 +52,11 @@ pub async fn serve(
     shutdown: CancellationToken,
 ) -> Result<(), pki::Error> {
     let credentials = authority.credentials(Identity::Ledger)?;
+    let (cluster, user_calls) = (Cluster::new(cluster), Arc::new(Semaphore::new(MAX_USER_CALLS)));
+    let context = Context { ledger, authority, cluster, namespace, user_calls, shutdown: shutdown.clone() };
     let router = components::routes()
-        .nest(wire::API, users::routes())
-        .with_state(Arc::new(Context { ledger, authority, cluster: Cluster::new(cluster), namespace }))
+        .nest(wire::API, native::routes())
+        .with_state(Arc::new(context))
         .layer(middleware::from_fn_with_state(shutdown.clone(), unless_stopping));
     tls::serve(listener, &credentials, Callers::Anyone, router, shutdown).await
 }
@@ -95,6 +104,6 @@ impl IntoResponse for Rejection {
             Error::Unusable(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         let retry = error.is_retryable().then_some([(RETRY_AFTER, HeaderValue::from(1))]);
-        (status, retry, Json(Refused { message: error.to_string(), error })).into_response()
+        (status, retry, Json(Refused::from(error))).into_response()
     }
 }

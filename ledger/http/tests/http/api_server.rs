@@ -22,7 +22,8 @@ pub struct Contents {
     pub tokens: HashMap<String, (Value, &'static str)>,
     /// `SUBJECT VERB RESOURCE NAMESPACE`, where the subject is a user or a group and `*` is every namespace.
     pub grants: HashSet<String>,
-    pub config_maps: HashMap<String, Value>,
+    /// ConfigMaps and Secrets, by name.
+    pub objects: HashMap<String, Value>,
     /// How many writes were refused because another had come first.
     pub conflicts: usize,
     pub reviews: usize,
@@ -38,7 +39,7 @@ impl ApiServer {
 
     pub fn put_config_map(&self, name: &str, data: Value) {
         self.contents()
-            .config_maps
+            .objects
             .insert(name.into(), json!({"metadata": {"name": name, "resourceVersion": "1"}, "data": data}));
     }
 
@@ -46,7 +47,7 @@ impl ApiServer {
         let router = Router::new()
             .route("/apis/authentication.k8s.io/v1/tokenreviews", post(review_token))
             .route("/apis/authorization.k8s.io/v1/subjectaccessreviews", post(review_access))
-            .route("/api/v1/namespaces/{namespace}/configmaps/{name}", get(read).put(replace));
+            .route("/api/v1/namespaces/{namespace}/{kind}/{name}", get(read).put(replace));
         kube::Client::new(router.with_state(self.clone()), "default")
     }
 }
@@ -95,8 +96,8 @@ async fn review_access(State(server): State<ApiServer>, Json(mut review): Json<V
     Ok(Json(review))
 }
 
-async fn read(State(server): State<ApiServer>, Path((_, name)): Path<(String, String)>) -> Reply {
-    let found = server.contents().config_maps.get(&name).cloned();
+async fn read(State(server): State<ApiServer>, Path((_, _, name)): Path<(String, String, String)>) -> Reply {
+    let found = server.contents().objects.get(&name).cloned();
     // Lets another writer read the same version.
     tokio::task::yield_now().await;
     found.map_or_else(|| refuse(StatusCode::NOT_FOUND, "NotFound"), |object| Ok(Json(object)))
@@ -104,16 +105,16 @@ async fn read(State(server): State<ApiServer>, Path((_, name)): Path<(String, St
 
 async fn replace(
     State(server): State<ApiServer>,
-    Path((_, name)): Path<(String, String)>,
+    Path((_, _, name)): Path<(String, String, String)>,
     Json(mut object): Json<Value>,
 ) -> Reply {
     let mut contents = server.contents();
     let version = &mut object["metadata"]["resourceVersion"];
-    if *version != contents.config_maps[&name]["metadata"]["resourceVersion"] {
+    if *version != contents.objects[&name]["metadata"]["resourceVersion"] {
         contents.conflicts += 1;
         return refuse(StatusCode::CONFLICT, "Conflict");
     }
     *version = format!("{}1", version.as_str().unwrap()).into();
-    contents.config_maps.insert(name, object.clone());
+    contents.objects.insert(name, object.clone());
     Ok(Json(object))
 }

@@ -4,7 +4,12 @@
 
 mod anchor;
 mod api_server;
+mod audit;
 mod components;
+mod events;
+mod openapi;
+mod overload;
 mod release;
+mod rotation;
 mod serving;
 mod users;

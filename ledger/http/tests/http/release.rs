@@ -1,16 +1,16 @@
 //! A served ledger, and each kind of caller.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use aedile_crds::{Class, ORG_LABEL, Phase, PolicySpec};
 use aedile_ledger::{
-    Batch, Config, Entry, Error, Event, Ledger, OperatorApi, Payload, Record, RunId, SecretKey, UserApi,
+    Batch, Config, Entry, Error, Event, Ledger, OperatorApi, Payload, Record, RunId, SecretKey,
     api::{ClaimRequest, Submission},
     entry::Stop,
 };
 use aedile_ledger_http::{
     ConfigMapAnchor,
-    client::{self, Enrolled},
+    client::{self, Enrolled, NativeApi},
     pki::{Authority, Identity, Keys},
     server,
 };
@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api_server::{ApiServer, OWN_AUDIENCE};
 
+pub const MAX_PENDING: u64 = 5;
 pub const ANSWER: &str = "The fee is \"4,200 €\".\n";
 pub const SHARED_POOL: &str = "system:serviceaccount:aedile-system:aedile-pool-shared";
 
@@ -46,15 +47,23 @@ impl Release {
         let (cluster, keys, folder) =
             (ApiServer::default(), Keys::generate().unwrap(), TempDir::new().unwrap());
         cluster.put_config_map("aedile-checkpoints", Value::Null);
-        let anchor = Arc::new(ConfigMapAnchor::new(cluster.client(), "aedile-system"));
-        let mut config = Config::new(folder.path().join("ledger.db"), keys.signing_key().unwrap(), anchor);
-        config.lease *= 1000;
-        let ledger = Ledger::open(config, &Default::default()).await.unwrap();
+        let ledger = open(&cluster, &keys, &folder.path().join("ledger.db")).await;
         let (authority, address) = (keys.authority().unwrap(), ([127, 0, 0, 1], 0).into());
         let mut release = Self { cluster, ledger, keys, authority, address, server: None, folder };
         release.serve().await;
         release.operator().publish(compile(&resources()).catalog).await.unwrap();
         release
+    }
+
+    /// Goes back to the database as it was before one more run finished in `cases`.
+    pub async fn lose_a_run(&mut self) {
+        let backup = self.folder.path().join("backup.db");
+        aedile_ledger::backup(&self.folder.path().join("ledger.db"), &backup).await.unwrap();
+        self.finished_run("cases").await;
+        self.stop_serving().await;
+        self.ledger.close().await.unwrap();
+        self.ledger = open(&self.cluster, &self.keys, &backup).await;
+        self.serve().await;
     }
 
     pub async fn serve(&mut self) {
@@ -106,15 +115,28 @@ impl Release {
     }
 
     /// A user with a bearer token, and with rights such as `get runs/log cases`.
-    pub fn user(&self, name: &str, rights: &[&str]) -> Arc<dyn UserApi> {
+    pub fn user(&self, name: &str, rights: &[&str]) -> Arc<dyn NativeApi> {
         let token = format!("token-of-{name}");
         self.cluster.contents().tokens.insert(token.clone(), (json!({"username": name}), OWN_AUDIENCE));
         self.cluster.contents().grants.extend(rights.iter().map(|right| format!("{name} {right}")));
         self.user_of(json!({"token": token})).unwrap()
     }
 
+    /// Plain HTTP calls of `/api/v1`, as a user with these rights.
+    pub fn http(&self, name: &str, rights: &[&str]) -> Http {
+        self.user(name, rights);
+        let authority = reqwest::Certificate::from_pem(self.keys.ca_certificate.as_bytes()).unwrap();
+        let client =
+            reqwest::Client::builder().no_proxy().tls_certs_only([authority]).http2_prior_knowledge();
+        Http {
+            client: client.resolve("aedile-ledger", self.address).build().unwrap(),
+            base: format!("https://aedile-ledger:{}/api/v1", self.address.port()),
+            token: format!("token-of-{name}"),
+        }
+    }
+
     /// Whoever this `user` section of a kubeconfig makes.
-    pub fn user_of(&self, section: Value) -> Result<Arc<dyn UserApi>, Error> {
+    pub fn user_of(&self, section: Value) -> Result<Arc<dyn NativeApi>, Error> {
         let mut config = kube::Config::new(self.url().parse().unwrap());
         (config.auth_info, config.root_cert) = (parse(section), Some(Vec::new()));
         client::user(&self.url(), self.authority.trust(), &config)
@@ -123,6 +145,11 @@ impl Release {
     /// A run in `namespace` that a node has taken to its answer.
     pub async fn finished_run(&self, namespace: &str) -> RunId {
         let run = self.operator().submit(submission(namespace)).await.unwrap().run;
+        self.finish(namespace, run).await;
+        run
+    }
+
+    pub async fn finish(&self, namespace: &str, run: RunId) {
         let key = SecretKey::generate();
         let node = self.node(&key).await.ledger;
         let policy = node.catalog(None, Default::default()).await.unwrap().unwrap().policies[namespace];
@@ -145,8 +172,27 @@ impl Release {
         });
         let batch = Batch::sign(&key, &claim.org, records.collect());
         assert!(node.append(batch.clone()).await.unwrap().covers(&batch));
-        run
     }
+}
+
+pub struct Http {
+    client: reqwest::Client,
+    base: String,
+    pub token: String,
+}
+
+impl Http {
+    pub fn call(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
+        let method = method.to_uppercase().parse().unwrap();
+        self.client.request(method, format!("{}{path}", self.base)).bearer_auth(&self.token)
+    }
+}
+
+async fn open(cluster: &ApiServer, keys: &Keys, database: &Path) -> Ledger {
+    let anchor = Arc::new(ConfigMapAnchor::new(cluster.client(), "aedile-system"));
+    let mut config = Config::new(database, keys.signing_key().unwrap(), anchor);
+    (config.lease, config.max_pending) = (config.lease * 1000, MAX_PENDING);
+    Ledger::open(config, &Default::default()).await.unwrap()
 }
 
 pub fn pod(account: &str) -> Value {
