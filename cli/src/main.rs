@@ -1,10 +1,11 @@
 //! The one binary: wiring and presentation only.
 //!
-//! A command opens a [`session::Session`], which is the same `UserApi` whether the ledger is on a
+//! A command opens a [`session::Session`], which is the same `NativeApi` whether the ledger is on a
 //! cluster or in a state folder. It turns what it reads into [`words`], prints them through
 //! [`output`], and ends with an [`Exit`]. The commands under [`serve`] are what the pods run.
 
 mod audit;
+mod draft;
 mod exit;
 mod ledger;
 mod manifests;
@@ -15,6 +16,7 @@ mod runs;
 mod serve;
 mod session;
 mod signals;
+mod status;
 mod verify;
 mod why;
 mod words;
@@ -56,6 +58,8 @@ enum Command {
     Answer(runs::Answer),
     /// End a run
     Cancel(runs::Cancel),
+    /// Show the ledger, nodes, substrates and unfinished runs, and what needs attention
+    Status,
     /// Prove that the ledger is unaltered and that every decision follows from its policy
     Verify(verify::Verify),
     /// Count where steps went, and look for leaks
@@ -63,7 +67,7 @@ enum Command {
     /// Check, explain, test, compare and sign policies
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Take the log, its checkpoint or its key away
+    /// Export, prove, replay, erase, back up and recover
     #[command(subcommand)]
     Ledger(ledger::Command),
     /// Run a node-agent, as a pool's pod does
@@ -82,6 +86,7 @@ impl Command {
             Self::Resume(command) => command.run(options).await,
             Self::Answer(command) => command.run(options).await,
             Self::Cancel(command) => command.run(options).await,
+            Self::Status => status::run(options).await,
             Self::Verify(command) => command.run(options).await,
             Self::Audit(command) => command.run(options).await,
             Self::Ledger(command) => command.run(options).await,

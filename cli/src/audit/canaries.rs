@@ -81,7 +81,7 @@ impl Canaries {
         let unusable = |why: &dyn fmt::Display| Usage(format!("{}: {why}", path.display()));
         let file = std::fs::read(path).map_err(|error| unusable(&error))?;
         // The parser's own message would quote a canary.
-        let planted: Vec<Canary> = serde_yaml::from_slice(&file).map_err(|error| {
+        let planted: Vec<Canary> = serde_saphyr::from_slice(&file).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());
             unusable(&format_args!("line {line}: expected a list of {{text: TEXT, class: CLASS}}"))
         })?;

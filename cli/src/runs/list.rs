@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use aedile_ledger::api::RunView;
+use aedile_crds::Phase;
+use aedile_ledger::api::{RunFilter, RunView};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
@@ -21,28 +23,45 @@ pub struct List {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 
+    /// Only runs in this phase
+    #[arg(long, ignore_case = true, value_parser = phase())]
+    phase: Option<Phase>,
+
+    /// Only runs of this Agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+
     /// Show this many of the newest runs
     #[arg(long, value_name = "N", default_value_t = 100)]
     limit: usize,
+}
+
+fn phase() -> impl TypedValueParser<Value = Phase> {
+    PossibleValuesParser::new(Phase::ALL.map(Phase::name)).try_map(|given| {
+        Phase::ALL.into_iter().find(|phase| phase.name().eq_ignore_ascii_case(&given)).ok_or("not a phase")
+    })
 }
 
 impl List {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         let (namespace, mut runs) = Session::with(options, async |session| {
             let namespace = Some(session.namespace.clone()).filter(|_| !self.all_namespaces);
-            let runs = session.runs(namespace.clone()).take(self.limit.saturating_add(1));
+            let (agent, phase) = (self.agent.clone(), self.phase);
+            let filter = RunFilter { namespace: namespace.clone(), agent, phase, ..RunFilter::default() };
+            let runs = session.matching_runs(filter).take(self.limit.saturating_add(1));
             Ok((namespace, runs.try_collect::<Vec<_>>().await?))
         })
         .await?;
         let more = runs.len() > self.limit;
         runs.truncate(self.limit);
 
+        let such = if self.agent.is_some() || self.phase.is_some() { " such" } else { "" };
         match (options.json, runs.is_empty() && !more, namespace) {
             (true, ..) => output::json(&runs.iter().map(Report::new).collect::<Vec<_>>())?,
             (_, true, Some(namespace)) => {
-                output::note(format_args!("No runs in the namespace {namespace:?}."))
+                output::note(format_args!("No{such} runs in the namespace {namespace:?}."))
             }
-            (_, true, None) => output::note("No runs."),
+            (_, true, None) => output::note(format_args!("No{such} runs.")),
             _ => output::print(table(&runs))?,
         }
         if more {

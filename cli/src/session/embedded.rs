@@ -11,18 +11,21 @@ use std::{
 };
 
 use aedile_ledger::{
-    Config, Ledger, OperatorApi, PublicKey, RunId, SecretKey, UserApi,
+    Config, Database, Ledger, OperatorApi, PublicKey, RunId, SecretKey, UserApi, VerifierKey,
     anchor::FileAnchor,
     api::{EVERY_POOL, Enrolment},
 };
+use aedile_ledger_http::{client::NativeApi, pki::Keys};
 use aedile_node::{Node, Secrets, Site};
 use anyhow::{Context, bail};
 use prometheus::Registry;
 
-use crate::{exit::Usage, manifests, output};
+use crate::{draft::Draft, exit::Usage, manifests, output};
 
 pub const DATABASE: &str = "ledger.db";
-const KEY: &str = "ledger.key";
+/// If it is there, the ledger has moved to the PostgreSQL that it names.
+pub const DATABASE_URL: &str = "database.url";
+const KEY: &str = Keys::LEDGER_KEY;
 const CHECKPOINTS: &str = "checkpoints.json";
 const NODES: &str = "nodes";
 const LOOK_FOR_DEAD_NODES: Duration = Duration::from_secs(1);
@@ -65,13 +68,34 @@ impl Embedded {
             io::Result::Ok((folder.canonicalize()?, SecretKey::load_or_create(&folder.join(KEY))?))
         };
         let (folder, key) = prepare().with_context(|| unusable(folder))?;
-        let config =
-            Config::new(folder.join(DATABASE), key, Arc::new(FileAnchor::new(folder.join(CHECKPOINTS))));
+        let database = match fs::read_to_string(folder.join(DATABASE_URL)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => folder.join(DATABASE).into(),
+            url => Database::postgres(&url.with_context(|| unusable(&folder))?)?,
+        };
+        let anchor = Arc::new(FileAnchor::new(folder.join(CHECKPOINTS)));
+        let config = Config {
+            previous_key: Keys::previous_signing_key(&folder)?,
+            ..Config::new(database, key, anchor)
+        };
         let ledger = Ledger::open(config, &Registry::new()).await?;
         Ok(Self { folder, ledger, secrets: Secrets::memory([]) })
     }
 
-    pub fn api(&self) -> Arc<dyn UserApi> {
+    /// Wherever this is interrupted, the next command to open the folder has both keys and finishes it.
+    pub async fn rotate_key(folder: &Path) -> anyhow::Result<VerifierKey> {
+        let one_at_a_time = File::open(folder).and_then(|opened| opened.lock().map(|()| opened));
+        // Opening also proves that the database is the present key's, so that the previous one may go.
+        Self::open(folder).await?.close().await?;
+        let _lock = one_at_a_time.with_context(|| unusable(folder))?;
+        let (old, new) =
+            (fs::read(folder.join(KEY)).with_context(|| unusable(folder))?, SecretKey::generate());
+        Draft::replace(&folder.join(Keys::PREVIOUS_LEDGER_KEY), &old)?;
+        Draft::replace(&folder.join(KEY), new.to_pem().as_bytes())?;
+        Self::open(folder).await?.close().await?;
+        Ok(new.verifier_key())
+    }
+
+    pub fn api(&self) -> Arc<dyn NativeApi> {
         Arc::new(self.ledger.clone())
     }
 
@@ -103,7 +127,7 @@ impl Embedded {
         .await?;
         let ended = tokio::select! {
             value = until => Ok(value),
-            Err(error) = self.release_dead_nodes() => Err(error),
+            Err(error) = self.keep_releasing() => Err(error),
             error = self.ledger.failed() => Err(error.into()),
             error = node.failed() => Err(error.into()),
         };
@@ -111,16 +135,21 @@ impl Embedded {
         ended
     }
 
-    /// Frees the runs of nodes whose process has died, without waiting for their leases to run out.
-    async fn release_dead_nodes(&self) -> anyhow::Result<Infallible> {
+    async fn keep_releasing(&self) -> anyhow::Result<Infallible> {
         loop {
-            for node in UserApi::fleet(&self.ledger).await?.nodes {
-                if let Some(_lock) = self.lock(node.enrolment.key)? {
-                    self.ledger.node(node.enrolment.key).leave().await?;
-                }
-            }
+            self.release_dead_nodes().await?;
             tokio::time::sleep(LOOK_FOR_DEAD_NODES).await;
         }
+    }
+
+    /// Frees the runs of nodes whose process has died, without waiting for their leases to run out.
+    pub async fn release_dead_nodes(&self) -> anyhow::Result<()> {
+        for node in UserApi::fleet(&self.ledger).await?.nodes {
+            if let Some(_lock) = self.lock(node.enrolment.key)? {
+                self.ledger.node(node.enrolment.key).leave().await?;
+            }
+        }
+        Ok(())
     }
 
     fn lock(&self, node: PublicKey) -> anyhow::Result<Option<NodeLock>> {

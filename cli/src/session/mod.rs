@@ -3,7 +3,7 @@
 mod embedded;
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{BTreeMap, btree_map::Entry},
     ops::Index,
     sync::Arc,
 };
@@ -12,16 +12,16 @@ use aedile_ledger::{
     Digest, Error, Event, RunId, UserApi,
     api::{Logged, MAX_PAGE, RunFilter, RunView},
 };
-use aedile_ledger_http::client;
+use aedile_ledger_http::client::{self, NativeApi};
 use aedile_policies::Rules;
 use anyhow::bail;
 use futures::{Stream, TryStreamExt, stream};
 
-pub use self::embedded::{DATABASE, Embedded};
+pub use self::embedded::{DATABASE, DATABASE_URL, Embedded};
 use crate::{exit::Usage, manifests::DEFAULT_NAMESPACE, options::Options};
 
 pub struct Session {
-    pub api: Arc<dyn UserApi>,
+    pub api: Arc<dyn NativeApi>,
     /// The one that was asked for, or else the default.
     pub namespace: String,
     pub embedded: Option<Embedded>,
@@ -84,7 +84,11 @@ impl Session {
 
     /// Newest first, fetched as they are needed. Without a namespace, those of all.
     pub fn runs(&self, namespace: Option<String>) -> impl Stream<Item = Result<RunView, Error>> {
-        let first = RunFilter { namespace, limit: Some(MAX_PAGE), ..RunFilter::default() };
+        self.matching_runs(RunFilter { namespace, ..RunFilter::default() })
+    }
+
+    pub fn matching_runs(&self, filter: RunFilter) -> impl Stream<Item = Result<RunView, Error>> {
+        let first = RunFilter { limit: Some(MAX_PAGE), ..filter };
         let pages = stream::try_unfold(Some(first), async |filter| {
             let Some(filter) = filter else { return Ok::<_, Error>(None) };
             let page = self.api.runs(filter.clone()).await?;
@@ -115,9 +119,13 @@ impl Session {
 
 /// The rules that decisions cite, each fetched once.
 #[derive(Default)]
-pub struct CitedRules(HashMap<Digest, Rules>);
+pub struct CitedRules(BTreeMap<Digest, Rules>);
 
 impl CitedRules {
+    pub fn all(&self) -> &BTreeMap<Digest, Rules> {
+        &self.0
+    }
+
     /// After this, indexing with any policy that `journal` cites succeeds.
     pub async fn fetch(&mut self, api: &dyn UserApi, journal: &[Logged]) -> anyhow::Result<()> {
         for digest in journal.iter().filter_map(|logged| logged.entry.event.policy()) {

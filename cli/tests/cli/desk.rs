@@ -4,6 +4,7 @@ use std::{fs, path::PathBuf, process::Stdio};
 
 use aedile_stub::{Reply, Stub};
 use serde_json::{Value, json};
+use sqlx::{ConnectOptions, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -39,6 +40,37 @@ impl Desk {
             "tools": {"allow": ["file_*"]},
         });
         Self { inside: Stub::start().await, outside: Stub::start().await, policy, more: Vec::new(), folder }
+    }
+
+    /// A desk with one review in its ledger.
+    pub async fn with_a_run() -> Self {
+        let desk = Self::new().await;
+        desk.script_a_review();
+        desk.run("Fee?").await.exited(0);
+        desk
+    }
+
+    pub async fn key(&self) -> String {
+        self.aedile("ledger key").await.exited(0).stdout.trim().to_owned()
+    }
+
+    /// `aedile` with no state folder.
+    pub async fn offline(&self, words: &str) -> Ended {
+        Ended::of(self.bare(words).spawn().unwrap()).await
+    }
+
+    /// Puts a backup in the place of the database and its companions.
+    pub fn restore(&self, backup: &str) {
+        for stale in ["state/ledger.db-wal", "state/ledger.db-shm"].map(|name| self.path(name)) {
+            if stale.exists() {
+                fs::remove_file(stale).unwrap();
+            }
+        }
+        fs::copy(self.path(backup), self.path("state/ledger.db")).unwrap();
+    }
+
+    pub async fn database(&self) -> SqliteConnection {
+        SqliteConnectOptions::new().filename(self.path("state/ledger.db")).connect().await.unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

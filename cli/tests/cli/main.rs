@@ -4,10 +4,14 @@
 
 mod answer;
 mod audit;
+mod care;
 mod desk;
+mod evidence;
 mod explain;
 mod policy;
 mod run;
+mod status;
 mod stopping;
+mod tamper;
 mod usage;
 mod verify;

@@ -3,6 +3,7 @@
 use aedile_stub::Reply;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
+use sqlx::Connection;
 use tokio::process::Child;
 
 use crate::desk::{Desk, Ended, assert_says};
@@ -71,6 +72,18 @@ async fn another_command_can_cancel_it() {
 }
 
 #[tokio::test]
+async fn resume_does_not_wait_for_a_killed_commands_lease() {
+    let desk = Desk::new().await;
+    signal(stuck(&desk).await, Signal::KILL).await;
+    // With a lease that never ends, only knowing of the death can free the run.
+    let mut database = desk.database().await;
+    let renew = sqlx::query("UPDATE nodes SET expires = $1").bind(i64::MAX).execute(&mut database);
+    assert_eq!(renew.await.unwrap().rows_affected(), 1);
+    database.close().await.unwrap();
+    assert_eq!(desk.aedile(&format!("resume {}", desk.latest_run().await)).await.exited(0).stdout, "ok\n");
+}
+
+#[tokio::test]
 async fn a_killed_commands_run_is_taken_over_and_only_by_a_command_that_drives() {
     let desk = Desk::new().await;
     signal(stuck(&desk).await, Signal::KILL).await;
@@ -78,6 +91,7 @@ async fn a_killed_commands_run_is_taken_over_and_only_by_a_command_that_drives()
     for reading in [format!("why {run}"), format!("logs {run}"), "verify".into(), "audit".into()] {
         desk.aedile(&reading).await.exited(0);
     }
+    assert_says(&desk.aedile("status").await.exited(3).stdout, &["1 run left by its command", "resume RUN"]);
     assert_eq!(desk.outside.calls().len(), 1);
 
     assert_eq!(desk.aedile(&format!("resume {run}")).await.exited(0).stdout, "ok\n");

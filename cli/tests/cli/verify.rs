@@ -6,20 +6,13 @@ use serde_json::json;
 
 use crate::desk::{Desk, Ended, assert_says, object};
 
-async fn with_a_run() -> Desk {
-    let desk = Desk::new().await;
-    desk.script_a_review();
-    desk.run("Fee?").await.exited(0);
-    desk
-}
-
 async fn verify_bundle(desk: &Desk, key: &str) -> Ended {
-    Ended::of(desk.bare(&format!("verify --bundle log.jsonl --key {key}")).spawn().unwrap()).await
+    desk.offline(&format!("verify --bundle log.jsonl --key {key}")).await
 }
 
 #[tokio::test]
 async fn an_export_verifies_with_the_key_alone_until_it_is_changed() {
-    let (desk, other) = (with_a_run().await, with_a_run().await);
+    let (desk, other) = (Desk::with_a_run().await, Desk::with_a_run().await);
     let (run, key) = (desk.latest_run().await, desk.aedile("ledger key").await.exited(0).stdout);
     assert_eq!(key.lines().count(), 1);
     desk.aedile("ledger export --out log.jsonl").await.exited(0);
@@ -27,7 +20,7 @@ async fn an_export_verifies_with_the_key_alone_until_it_is_changed() {
     assert_says(&verify_bundle(&desk, &key).await.exited(0).stdout, &["Verified default:", "1 run"]);
 
     let other_key = other.aedile("ledger key").await.exited(0).stdout;
-    assert_says(&verify_bundle(&desk, &other_key).await.exited(3).stdout, &["another key"]);
+    assert_says(&verify_bundle(&desk, &other_key).await.exited(3).stdout, &["never had this key"]);
     other.aedile(&format!("verify --key {key}")).await.exited(3);
 
     let export = fs::read_to_string(desk.path("log.jsonl")).unwrap();
@@ -43,7 +36,7 @@ async fn an_export_verifies_with_the_key_alone_until_it_is_changed() {
 
 #[tokio::test]
 async fn a_kept_checkpoint_shows_a_rollback_of_the_whole_folder() {
-    let desk = with_a_run().await;
+    let desk = Desk::with_a_run().await;
     let keep = async |file| {
         fs::write(desk.path(file), desk.aedile("ledger checkpoint").await.exited(0).stdout).unwrap()
     };
@@ -70,7 +63,7 @@ async fn a_kept_checkpoint_shows_a_rollback_of_the_whole_folder() {
 
 #[tokio::test]
 async fn a_checkpoint_that_belongs_to_no_log_fails() {
-    let (desk, other) = (with_a_run().await, with_a_run().await);
+    let (desk, other) = (Desk::with_a_run().await, Desk::with_a_run().await);
     fs::write(desk.path("foreign"), other.aedile("ledger checkpoint").await.exited(0).stdout).unwrap();
     assert_says(
         &desk.aedile("verify --since foreign").await.exited(3).stdout,

@@ -1,22 +1,27 @@
-//! `aedile verify`: live logs or an export, with the ledger's own verifier.
+//! `aedile verify`: live logs, an export or a run's proof, with the ledger's own verifier.
 
-use std::path::{Path, PathBuf};
+mod finding;
+
+use std::{
+    fs::File,
+    io::BufReader,
+    path::{Path, PathBuf},
+};
 
 use aedile_ledger::{
     Checkpoint, Error, VerifierKey,
-    verify::{Fault, Problem, Report, verify},
+    verify::{Problem, verify},
 };
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt};
-use serde::Serialize;
 use tokio_util::io::ReaderStream;
 
+use self::finding::Finding;
 use crate::{
     exit::{Exit, Usage},
     options::Options,
-    output::{self, BAD, GOOD, line, paint},
+    output,
     session::Session,
-    words::count,
 };
 
 const READ_AT_ONCE: usize = 1 << 20;
@@ -26,6 +31,10 @@ pub struct Verify {
     /// Verify this export, with no cluster and no state folder
     #[arg(long, value_name = "FILE", requires = "key", conflicts_with = "org")]
     bundle: Option<PathBuf>,
+
+    /// Check this proof of one run, with no cluster and no state folder
+    #[arg(long, value_name = "FILE", requires = "key", conflicts_with_all = ["org", "bundle", "since"])]
+    proof: Option<PathBuf>,
 
     /// The key that `aedile ledger key` printed [default: the one that the live ledger claims]
     #[arg(long)]
@@ -45,55 +54,23 @@ fn checkpoint(given: &str) -> Result<Checkpoint, String> {
     note.map_err(|error| error.to_string())?.parse().map_err(|error: Error| error.to_string())
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Finding {
-    Verified(Report),
-    Faulty { org: Option<String>, fault: Fault, message: String },
-}
-
-impl Finding {
-    fn new(org: Option<&str>, result: Result<Report, Fault>) -> Self {
-        let faulty =
-            |fault: Fault| Self::Faulty { org: org.map(str::to_owned), message: fault.to_string(), fault };
-        result.map_or_else(faulty, Self::Verified)
-    }
-
-    fn describe(&self, since: Option<&Checkpoint>) -> String {
-        match self {
-            Self::Faulty { org, message, .. } => {
-                let of = org.as_deref().map(|org| format!(" {}", line(org))).unwrap_or_default();
-                format!("{}{of}: {message}", paint(BAD.bold(), "FAILED"))
-            }
-            Self::Verified(Report { org, checkpoint, counts, .. }) => {
-                let extended = since.filter(|since| since.origin() == checkpoint.origin());
-                let extends = extended
-                    .map(|since| format!("; extends the checkpoint of {}", count(since.size(), "entry")));
-                format!(
-                    "{} {}: {}, {}, {} made again{}",
-                    paint(GOOD.bold(), "Verified"),
-                    line(org),
-                    count(checkpoint.size(), "entry"),
-                    count(counts.runs, "run"),
-                    count(counts.decisions, "decision"),
-                    extends.unwrap_or_default(),
-                )
-            }
-        }
-    }
-}
-
 impl Verify {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
-        let findings = match self.bundle.as_deref().zip(self.key.as_ref()) {
-            Some((bundle, key)) => vec![self.offline(bundle, key).await?],
-            None => Session::with(options, async |session| self.live(session).await).await?,
+        let findings = match (&self.bundle, &self.proof, &self.key) {
+            (Some(bundle), _, Some(key)) => vec![self.offline(bundle, key).await?],
+            (_, Some(proof), Some(key)) => vec![check_proof(proof, key)?],
+            _ => Session::with(options, async |session| self.live(session).await).await?,
         };
-        let verified = findings.iter().all(|finding| matches!(finding, Finding::Verified(_)));
+        let verified = !findings.iter().any(|finding| matches!(finding, Finding::Faulty { .. }));
         if options.json {
             output::json(&serde_json::json!({"verified": verified, "logs": findings}))?;
         } else {
             findings.iter().try_for_each(|finding| output::print(finding.describe(self.since.as_ref())))?;
+            if let Some(key) = findings.iter().find_map(Finding::key) {
+                let rotated = self.key.as_ref().is_some_and(|given| given.public() != key.public());
+                let note = if rotated { ", which has replaced the one that you gave" } else { "" };
+                output::print(format_args!("The ledger's key is {key}{note}"))?;
+            }
         }
         Ok(if verified { Exit::Success } else { Exit::Failed })
     }
@@ -103,7 +80,7 @@ impl Verify {
         let unreadable = move |error| Error::Invalid(format!("cannot read {name}: {error}"));
         let file = tokio::fs::File::open(bundle).await.map_err(&unreadable)?;
         let export = ReaderStream::with_capacity(file, READ_AT_ONCE).map_err(unreadable).boxed();
-        Ok(Finding::new(None, verify(export, key, self.since.as_ref()).await?))
+        Ok(Finding::of_log(None, Vec::new(), verify(export, key, self.since.as_ref()).await?))
     }
 
     async fn live(&self, session: &Session) -> anyhow::Result<Vec<Finding>> {
@@ -111,9 +88,10 @@ impl Verify {
             Some(key) => key.clone(),
             None => session.api.verifier_key().await?,
         };
+        let readable = session.api.organisations().await?;
         let orgs = match &self.org {
             Some(org) => vec![org.clone()],
-            None => session.api.organisations().await?.into_iter().map(|org| org.name).collect(),
+            None => readable.iter().map(|org| org.name.clone()).collect(),
         };
         let (mut findings, mut since) = (Vec::new(), self.since.as_ref());
         for org in &orgs {
@@ -121,13 +99,22 @@ impl Verify {
             let export = session.api.export(org).await?;
             let result =
                 verify(export, &key, since).await.with_context(|| format!("cannot read the log of {org}"))?;
-            findings.push(Finding::new(Some(org), result));
+            let closed = readable.iter().find(|log| log.name == *org).map(|log| log.closed.clone());
+            findings.push(Finding::of_log(Some(org), closed.unwrap_or_default(), result));
         }
         // A log that has vanished must not pass for one that was extended.
-        findings.extend(since.map(|_| Finding::new(None, Err(Problem::ForeignSince.into()))));
+        findings.extend(since.map(|_| Finding::faulty(None, Problem::ForeignSince.into())));
         if findings.is_empty() {
             bail!(Usage(crate::ledger::NO_LOG.into()));
         }
         Ok(findings)
     }
+}
+
+fn check_proof(file: &Path, key: &VerifierKey) -> anyhow::Result<Finding> {
+    let name = file.display();
+    let opened = File::open(file).map_err(|error| Usage(format!("cannot read {name}: {error}")))?;
+    let proof = serde_json::from_reader(BufReader::new(opened))
+        .map_err(|error| Usage(format!("{name} is not a proof that `aedile ledger prove` wrote: {error}")))?;
+    Ok(Finding::of_proof(proof, key))
 }
