@@ -58,7 +58,9 @@ impl Db {
     /// Several statements from this crate's source, with no limit on their time.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), Error> {
         match self {
-            Self::Sqlite(connection) => drop(sqlx::raw_sql(sql).execute(&mut **connection).await?),
+            Self::Sqlite(connection) => {
+                sqlx::raw_sql(sql).execute(&mut **connection).await?;
+            }
             Self::Postgres(connection) => {
                 sqlx::raw_sql(AssertSqlSafe(postgres::translate(sql))).execute(&mut **connection).await?;
             }

@@ -107,7 +107,7 @@ async fn retention_erases_what_is_due_on_opening_and_nothing_else(store: Store) 
     assert_eq!(world.verify().await.unwrap().counts.erasures, 2);
 }
 
-/// With plain deletes and `secure_delete`, SQLite leaves pieces of a few of these payloads in its file.
+/// Thousands of payloads of mixed sizes, because deleting those would make SQLite move their neighbours.
 async fn many_interleaved_runs_leave_no_trace_and_their_rows_are_freed(store: Store) {
     const RUNS: usize = 150;
     const PAYLOADS: u32 = 48;
