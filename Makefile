@@ -29,6 +29,7 @@ test-embedded: build ## The binary, without a cluster
 	$(CARGO_TEST) --test embedded -- $(ONLY)
 
 test-cluster: cluster-possible build ## The binary and the chart on two nodes; ONLY=WORD picks tests
+	e2e/postgres.sh
 	e2e/with-cluster.sh $(CARGO_TEST) --test cluster -- --test-threads 4 $(ONLY)
 
 bench: ## The crates' benchmarks

@@ -2,6 +2,8 @@
 //! with an organisation of its own; one that disturbs the release has the cluster to itself.
 
 mod access;
+mod burst;
+mod chaos;
 mod cluster;
 mod folders;
 mod model;

@@ -1,5 +1,7 @@
 //! What a user does with `kubectl` and `aedile`.
 
+use std::collections::BTreeMap;
+
 use aedile_e2e::{Call, Log, Report, Team, binary, eventually, exit};
 use serde_json::Value;
 
@@ -94,4 +96,15 @@ pub fn name_of(object: &Value) -> &str {
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// The names of the team's Run objects, by phase.
+pub async fn phases(team: &Team) -> BTreeMap<String, Vec<String>> {
+    let table =
+        kubectl(&format!("get runs --no-headers --chunk-size 0 --namespace {}", team.name)).ok().await;
+    let mut phases = BTreeMap::<_, Vec<_>>::new();
+    for row in table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
+        phases.entry(row[2].to_owned()).or_default().push(row[0].to_owned());
+    }
+    phases
 }
