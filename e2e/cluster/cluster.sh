@@ -35,6 +35,7 @@ usage: [AEDILE_CLUSTER=NAME] cluster.sh COMMAND
   down                            end it, with whatever \`exec\` left running
   exec CMD...                     run CMD where kubectl, helm, pods and Services can be reached
   node-exec NODE CMD...           run CMD on a node
+  cut NODE, reconnect NODE        drop every packet of a node, and stop doing so
   load-image ARCHIVE              import an image archive on every node
   fill-claim NAMESPACE NAME DIR   reserve a copy of DIR, on node-1, for the claim NAME
 END
@@ -64,6 +65,9 @@ case $command:$# in
   exec:*) enter "$@" ;;
   node-exec:*) node_exec "$@" ;;
   load-image:1) load_image "$1" ;;
+  # Leaving the bridge drops packets silently, as a real partition does.
+  cut:1) enter ip link set "$1" nomaster ;;
+  reconnect:1) enter ip link set "$1" master lan ;;
   fill-claim:3) fill_claim "$@" ;;
   # The script starts itself again in each new set of namespaces.
   _control:1) boot_control "$1" ;;

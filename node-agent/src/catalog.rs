@@ -27,8 +27,11 @@ pub(crate) struct Catalog {
     classifiers: Classifiers,
     current: watch::Sender<Arc<Snapshot>>,
     /// The last perimeter of each namespace. Keeping it spares runs from being scanned again.
-    perimeters: Mutex<HashMap<String, (Arc<Perimeter>, Arc<Source>)>>,
+    perimeters: Mutex<HashMap<String, Applied>>,
 }
+
+/// A perimeter, and what keeps its classifier current.
+type Applied = (Arc<Perimeter>, Arc<Source>);
 
 /// One version of the catalog. A step is decided and carried out under a single snapshot, so it
 /// goes to the server that was cleared even if the name has since been given to another.

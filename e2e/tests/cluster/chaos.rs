@@ -193,6 +193,7 @@ impl Effects {
 /// Waits for `count` runs to succeed. For each that waits on a write, it looks and tells the truth, as a
 /// person would, and returns how many did.
 async fn settle(team: &Team, effects: &mut Effects, count: usize) -> usize {
+    component("ledger").await;
     let mut answered = HashSet::new();
     let look = async || {
         let mut phases = phases(team).await;
