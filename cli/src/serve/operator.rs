@@ -19,7 +19,7 @@ impl Args {
     pub async fn run(self, shutdown: CancellationToken) -> anyhow::Result<()> {
         let unreadable = || format!("cannot read {}", self.config.display());
         let text = fs::read_to_string(&self.config).with_context(unreadable)?;
-        let config = serde_yaml::from_str(&text).with_context(unreadable)?;
+        let config = serde_saphyr::from_str(&text).with_context(unreadable)?;
         let client = kube::Client::try_default().await.context("cannot reach the Kubernetes API")?;
         Ok(aedile_operator::run(config, client, self.instance, shutdown).await?)
     }
