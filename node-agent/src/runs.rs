@@ -1,6 +1,6 @@
 //! The runs that this node holds, and the loop that claims more.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use aedile_ledger::{
     RunId,
@@ -10,7 +10,7 @@ use backon::Retryable;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Error, driver, patience};
+use crate::{Context, Error, driver, heartbeat, patience};
 
 /// What a node works on at once. The rest wait in the ledger, where they cost nothing.
 const MOST_RUNS: usize = 512;
@@ -50,19 +50,21 @@ pub(crate) async fn claim(context: Arc<Context>, only: Option<RunId>) -> Error {
     let claiming = async {
         loop {
             context.runs.until(|held| held < MOST_RUNS).await;
+            let holding = context.runs.holding();
+            let max = MOST_A_CLAIM.min(MOST_RUNS - holding.len()) as u32;
             let attempt = || {
-                let holding = context.runs.holding();
-                let max = MOST_A_CLAIM.min(MOST_RUNS - holding.len()) as u32;
-                context.ledger.claim(ClaimRequest { max, holding, only, wait: CLAIM_WAIT })
+                context.ledger.claim(ClaimRequest { max, holding: holding.clone(), only, wait: CLAIM_WAIT })
             };
-            match attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).await {
-                Ok(claims) => claims.into_iter().for_each(|claim| start(&context, claim)),
-                Err(error) => return error.into(),
+            let claims = attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).await?;
+            if claims.is_empty() && !holding.is_empty() {
+                // The ledger ends the wait early when it has taken a run away, and a heartbeat says which.
+                heartbeat::beat(&context).await?;
             }
+            claims.into_iter().for_each(|claim| start(&context, claim));
         }
     };
     match context.draining.run_until_cancelled(claiming).await {
-        Some(error) => error,
+        Some(Err::<Infallible, aedile_ledger::Error>(error)) => error.into(),
         None => std::future::pending().await,
     }
 }

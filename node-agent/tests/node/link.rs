@@ -12,10 +12,12 @@ use aedile_ledger::{
 use async_trait::async_trait;
 use tokio::sync::watch;
 
+type Tripwire = fn(&Entry) -> bool;
+
 pub struct Link {
     ledger: Arc<dyn NodeApi>,
     cut: watch::Sender<bool>,
-    tripwire: Mutex<Option<fn(&Entry) -> bool>>,
+    tripwire: Mutex<Option<Tripwire>>,
     appends_refused: watch::Sender<usize>,
 }
 
@@ -26,7 +28,7 @@ impl Link {
     }
 
     /// The link breaks just before it would carry an entry like this.
-    pub fn cut_at(&self, entry: fn(&Entry) -> bool) {
+    pub fn cut_at(&self, entry: Tripwire) {
         *self.tripwire.lock().unwrap() = Some(entry);
     }
 
@@ -70,9 +72,7 @@ impl NodeApi for Link {
     }
 
     async fn append(&self, batch: Batch) -> Result<Receipt, Error> {
-        let trips = |wire: &mut fn(&Entry) -> bool| {
-            batch.records().iter().any(|record| wire(&record.entry().unwrap()))
-        };
+        let trips = |wire: &mut Tripwire| batch.records().iter().any(|record| wire(&record.entry().unwrap()));
         if self.tripwire.lock().unwrap().take_if(trips).is_some() {
             self.cut.send_replace(true);
         }
