@@ -18,6 +18,7 @@ use crate::{
 };
 
 const RUNS: usize = 12;
+const SUPERSEDED: &str = "before one that was in force";
 
 #[tokio::test]
 async fn tightening_a_policy_under_load_leaves_no_step_cleared_under_the_old_one() {
@@ -104,7 +105,7 @@ async fn a_signed_policy_cannot_be_altered_swapped_for_an_older_one_or_unsigned(
 
     let older = sign(&team.policy).await;
     let mut unsigned = team.policy.clone();
-    unsigned["spec"]["tools"]["allow"] = json!([]);
+    unsigned["spec"]["tools"]["allow"] = json!(["file_read"]);
     team.policy = sign(&unsigned).await;
     let mut altered = team.policy.clone();
     altered["spec"]["tools"]["allow"] = json!(["*"]);
@@ -114,7 +115,7 @@ async fn a_signed_policy_cannot_be_altered_swapped_for_an_older_one_or_unsigned(
     ask(&team, "hello", exit::SUCCESS).await;
 
     for (forged, cause) in
-        [(altered, "changed after signing"), (older.clone(), "older"), (unsigned, "not signed")]
+        [(altered, "changed after signing"), (older.clone(), SUPERSEDED), (unsigned, "not signed")]
     {
         cluster.apply(slice::from_ref(&forged)).await;
         until_unready(&forged, cause).await;
@@ -130,7 +131,7 @@ async fn a_signed_policy_cannot_be_altered_swapped_for_an_older_one_or_unsigned(
         .ok()
         .await;
     cluster.apply(slice::from_ref(&older)).await;
-    until_unready(&older, "older").await;
+    until_unready(&older, SUPERSEDED).await;
     assert_held_by_its_policy(&team).await;
 }
 
