@@ -12,7 +12,7 @@ spec:
   namespaceSelector: {}
   folders:
     - {name: matters, volume: {persistentVolumeClaim: {claimName: matters}}}
-    - {name: shared, volume: {hostPath: {path: ../shared}}}
+    - {name: shared, volume: {hostPath: {path: ../common}}}
     - {name: tenders, volume: {configMap: {name: tenders}}}
 ";
 
@@ -182,7 +182,7 @@ fn a_secret_is_decoded_and_never_quoted() {
 #[test]
 fn volumes_become_absolute_and_config_maps_follow_their_manifests() {
     let config_map = |data| format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: tenders}}\n{data}");
-    let project = Project::with(&[("m/policy.yaml", POLICY), ("m/matters/a", ""), ("shared/a", "")]);
+    let project = Project::with(&[("m/policy.yaml", POLICY), ("m/matters/a", ""), ("common/a", "")]);
     let (state, tenders) = (project.path("state"), project.path("state/configmaps/tenders"));
 
     project.write("m/map.yaml", config_map("data: {a.txt: one, old.txt: two}\nbinaryData: {b.bin: AAE=}"));
@@ -190,7 +190,7 @@ fn volumes_become_absolute_and_config_maps_follow_their_manifests() {
     let mounts = &catalog.namespaces["default"].policy.as_ref().unwrap().material.mounts;
     let paths: Vec<_> =
         mounts.values().map(|mount| PathBuf::from(&mount.volume.host_path.as_ref().unwrap().path)).collect();
-    assert_eq!(paths, [project.path("m/matters"), project.path("shared"), tenders.clone()]);
+    assert_eq!(paths, [project.path("m/matters"), project.path("common"), tenders.clone()]);
     assert_eq!(fs::read(tenders.join("b.bin")).unwrap(), [0, 1]);
 
     project.write("m/map.yaml", config_map("data: {a.txt: new}"));

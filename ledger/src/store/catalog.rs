@@ -80,7 +80,8 @@ pub async fn save_namespace(
 ) -> Result<(), Error> {
     save_agents(db, name, std::mem::take(&mut content.agents)).await?;
     let rules = content.policy.as_ref().ok().map(|effective| &effective.rules);
-    if let Some(rules) = rules {
+    // Deleting a team's manifests must not leave its payloads stored for ever.
+    if let Some(rules) = rules.filter(|rules| !rules.policies.is_empty()) {
         save_retention(db, name, rules.retention_ms).await?;
     }
     let upsert = db.query(

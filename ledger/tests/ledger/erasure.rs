@@ -92,8 +92,9 @@ async fn retention_erases_what_is_due_on_opening_and_nothing_else(store: Store) 
     let world = world.restart().await;
     assert_eq!(erased(&world).await, [false, false, false]);
 
-    // The last retention goes on applying when the namespace has gone.
+    // The last retention goes on applying when its policies, and then the namespace, have gone.
     world.publish_rules(&[ORG, "sales"], |rules| rules.retention_ms = Some(0)).await;
+    world.publish_rules(&[ORG, "sales"], |rules| *rules = Default::default()).await;
     world.publish(&resources(&["sales"])).await;
     let world = world.restart().await;
     assert_eq!(erased(&world).await, [true, false, false]);

@@ -112,5 +112,6 @@ async fn reconcile(context: &Context) -> Result<(), Error> {
         refusal => format!("the ledger refused the catalog: {refusal}"),
     });
     context.publication.send_replace(Some(Arc::new(Publication::new(draft, receipt))));
-    Ok(published.map(drop)?)
+    // Nothing in the cluster changes when a log is recovered, so the pass is repeated until it has been.
+    published?.diverged.pop().map_or(Ok(()), |org| Err(aedile_ledger::Error::Diverged(org).into()))
 }

@@ -68,7 +68,8 @@ impl Report {
 
     pub fn lost(last: &RunStatus) -> Self {
         let message = "the ledger has no such run; its database was replaced or restored";
-        Self { outcome: Outcome::new(State::Stalled, "UnknownToLedger", message), fields: last.clone() }
+        let fields = RunStatus { phase: Some(Phase::Failed), ..last.clone() };
+        Self { outcome: Outcome::new(State::Stalled, "UnknownToLedger", message), fields }
     }
 
     pub fn is_shown_by(&self, run: &Observed<Run>) -> bool {

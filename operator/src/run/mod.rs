@@ -141,7 +141,7 @@ fn next(
 async fn act(context: &Context, action: Action, run: Arc<Observed<Run>>) -> Result<(), Error> {
     match action {
         Action::Submit => submit(context, &run).await,
-        Action::Cancel(id) => cancel(context, id, run.name()).await,
+        Action::Cancel(id) => cancel(context, id, &object_of(&run)).await,
         Action::Report(report) => show(context, &run, &report).await,
     }
 }
@@ -163,13 +163,13 @@ fn ledger_unavailable() -> Outcome {
 
 async fn submit(context: &Context, run: &Observed<Run>) -> Result<(), Error> {
     let Ok(spec) = &run.spec else { return Ok(()) };
-    let object = RunObject { name: run.name().to_owned(), uid: run.uid().to_owned() };
+    let object = object_of(run);
     let submission = Submission {
         namespace: run.namespace().to_owned(),
         agent: spec.agent.clone(),
         message: spec.message.clone(),
         class: spec.class,
-        by: attribution(run.name()),
+        by: attribution(&object),
         key: None,
         object: Some(object),
     };
@@ -189,16 +189,20 @@ async fn cancel_deleted(context: &Context, view: Arc<RunView>) -> Result<(), Err
     if runs.get_opt(&object.name).await?.is_some_and(|run| run.uid() == object.uid) {
         return Ok(());
     }
-    cancel(context, view.run, &object.name).await
+    cancel(context, view.run, object).await
 }
 
-async fn cancel(context: &Context, run: RunId, object: &str) -> Result<(), Error> {
+async fn cancel(context: &Context, run: RunId, object: &RunObject) -> Result<(), Error> {
     let cancelled = context.ledger.cancel(run, &attribution(object)).await?;
     context.runs.send_modify(|known| known.note(cancelled));
     Ok(())
 }
 
-/// The cluster's audit log names the person behind the object.
-fn attribution(object: &str) -> String {
-    format!("run/{object}")
+fn object_of(run: &Observed<Run>) -> RunObject {
+    RunObject { name: run.name().to_owned(), uid: run.uid().to_owned() }
+}
+
+/// The cluster's audit log names the person behind the object. Names are reused, and UIDs are not.
+fn attribution(RunObject { name, uid }: &RunObject) -> String {
+    format!("run/{name}/{uid}")
 }

@@ -131,7 +131,11 @@ fn a_run_that_the_ledger_has_lost_is_not_submitted_again() {
     run.status = mirrored(&run, Link::Current, Some(&view(Phase::Running, 1))).unwrap();
     assert_eq!(mirrored(&run, Link::CatchingUp, None), None);
     assert_eq!(mirrored(&run, Link::Down, None), None);
-    assert_eq!(mirrored(&run, Link::Current, None).unwrap().common.conditions[0].reason, "UnknownToLedger");
+    let lost = mirrored(&run, Link::Current, None).unwrap();
+    assert_eq!(
+        (lost.phase, lost.common.conditions[0].reason.as_str()),
+        (Some(Phase::Failed), "UnknownToLedger")
+    );
 }
 
 #[test]
