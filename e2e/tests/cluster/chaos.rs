@@ -87,7 +87,7 @@ async fn survive(cluster: &Cluster, name: &str, replicas: usize) {
 
     // With the ledger away, the node is sure to have entries in hand when it is cut off.
     let ledger_node = component("ledger").await[0]["spec"]["nodeName"].clone();
-    let victim = NODES.into_iter().find(|node| ledger_node != *node).unwrap();
+    let victim = NODES.into_iter().find(|node| ledger_node != *node).expect("a second node");
     let latch = waves.launch(4, WAVE).await;
     cluster.scale_ledger(0).await;
     latch.release();
@@ -119,11 +119,11 @@ impl<'a> Waves<'a> {
         let waves = Self { team, latches: Default::default(), begun: Arc::default() };
         let (latches, begun) = (waves.latches.clone(), waves.begun.clone());
         team.inside.answer(move |call| {
-            let number: usize = call.user_text().parse().unwrap();
+            let number: usize = call.user_text().parse().expect("a run's number");
             if !call.tool_results().is_empty() {
                 return Reply::say("Written.");
             }
-            begun.lock().unwrap().insert(number);
+            begun.lock().expect("no panic").insert(number);
             Reply::call("file_write", json!({"path": format!("/drafts/{number}"), "content": "Once."}))
                 .held_by(&latches[number / WAVE])
         });
@@ -139,8 +139,9 @@ impl<'a> Waves<'a> {
         };
         let runs: Vec<_> = (wave * WAVE..(wave + 1) * WAVE).map(run).collect();
         kubectl("create --filename -").input(manifest(&runs)).ok().await;
-        let begun =
-            async || self.begun.lock().unwrap().iter().filter(|number| *number / WAVE == wave).count();
+        let begun = async || {
+            self.begun.lock().expect("no panic").iter().filter(|number| *number / WAVE == wave).count()
+        };
         eventually(&format!("wave {wave} to reach the model"), begun, |begun| *begun >= enough).await;
         &self.latches[wave]
     }
@@ -155,8 +156,8 @@ struct Effects {
 
 impl Effects {
     async fn shared_by_both_nodes(cluster: &Cluster, team: &Team) -> Self {
-        let (folder, mounted) = (TempDir::new().unwrap(), format!("/var/{}", team.name));
-        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+        let (folder, mounted) = (TempDir::new().expect("a temporary folder"), format!("/var/{}", team.name));
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).expect("our own folder");
         for node in NODES {
             let script = r#"mkdir "$1" && mount --bind "$0" "$1" && mount -o remount,bind,rw "$1""#;
             on_cluster(&format!("node-exec {node} sh -c"))
@@ -174,8 +175,8 @@ impl Effects {
         claim["spec"]["resources"] = json!({"requests": size});
         cluster.apply(&[volume, claim]).await;
 
-        let watch = Inotify::init().unwrap();
-        watch.watches().add(&folder, WatchMask::MOVED_TO).unwrap();
+        let watch = Inotify::init().expect("inotify");
+        watch.watches().add(&folder, WatchMask::MOVED_TO).expect("a watch");
         Self { _folder: folder, watch, counts: BTreeMap::new() }
     }
 
@@ -183,7 +184,10 @@ impl Effects {
         let mut buffer = [0; 4096];
         while let Ok(events) = self.watch.read_events(&mut buffer) {
             for event in events {
-                *self.counts.entry(event.name.unwrap().to_str().unwrap().to_owned()).or_default() += 1;
+                *self
+                    .counts
+                    .entry(event.name.expect("a file").to_string_lossy().into_owned())
+                    .or_default() += 1;
             }
         }
         &self.counts
