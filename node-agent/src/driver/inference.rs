@@ -114,6 +114,9 @@ impl Driver<'_> {
                 (State::Ready, _) => None,
                 (State::Loading, _) => Some(format!("{name}: the model is loading")),
                 (State::Down(reason), None) => Some(format!("{name}: {reason}")),
+                (State::Down(reason), Some(failure)) if failure.text.starts_with(&reason.to_string()) => {
+                    Some(format!("{name}: {}", failure.text))
+                }
                 (State::Down(reason), Some(failure)) => Some(format!("{name}: {reason} ({})", failure.text)),
             })
             .collect();
