@@ -19,8 +19,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use aedile_gate::{LeaseClock, Recorder};
 use aedile_ledger::{NodeApi, RunId, SecretKey};
 use aedile_ledger_http::pki::Credentials;
-pub use aedile_substrates::Secrets;
 use aedile_substrates::{Children, Network, Presidio, Settings, Substrates};
+pub use aedile_substrates::{SecretError, Secrets};
 use backon::ExponentialBuilder;
 use prometheus::Registry;
 use tokio::{

@@ -9,10 +9,12 @@ mod outcome;
 mod sign;
 mod test;
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
+use aedile_crds::SecretKeyRef;
 use aedile_gate::Perimeter;
 use aedile_ledger::Digest;
+use aedile_node::{SecretError, Secrets};
 use aedile_policies::EffectivePolicy;
 
 use crate::{
@@ -77,7 +79,13 @@ fn perimeter(manifests: &Manifests, namespace: &str) -> Result<Perimeter, Usage>
             "add a Secret \"{name}\" with the key \"{key}\" to the manifests: a rule reads its terms there"
         )));
     }
-    let terms = |secret: &_| Some(encoding_rs::UTF_8.decode(manifests.secret(secret)?).0.into_owned());
+    let read = |list: &SecretKeyRef| {
+        let held = manifests.secret(list).map(|value| (list.name.clone(), list.key.clone(), value.to_vec()));
+        Ok((list.clone(), Secrets::memory(held).get(&list.name, &list.key)?.expose().to_owned()))
+    };
+    let lists: Result<BTreeMap<_, _>, SecretError> = policy.material.term_lists().map(read).collect();
+    let lists = lists.map_err(|error| Usage(error.to_string()))?;
+    let terms = |list: &_| lists.get(list).cloned();
     let classifier = policy.material.classifier(terms).map_err(|error| Usage(error.to_string()))?;
     // Nothing is recorded under it, so it cites no entry.
     Perimeter::new(Digest([0; 32]), policy, classifier.into()).map_err(|error| Usage(error.to_string()))

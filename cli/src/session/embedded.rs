@@ -54,11 +54,10 @@ impl Embedded {
         }
         let embedded = Self::open_or_create(folder).await?;
         embedded.ledger.publish(manifests.catalog(&embedded.folder)?).await?;
-        // Nothing reads a Secret that is not text, so such a key counts as absent.
-        let secrets = manifests.secrets.into_iter().flat_map(|(name, data)| {
-            data.into_iter()
-                .filter_map(move |(key, value)| Some((name.clone(), key, String::from_utf8(value).ok()?)))
-        });
+        let secrets = manifests
+            .secrets
+            .into_iter()
+            .flat_map(|(name, data)| data.into_iter().map(move |(key, value)| (name.clone(), key, value)));
         Ok(Self { secrets: Secrets::memory(secrets), ..embedded })
     }
 

@@ -49,9 +49,13 @@ pub struct Verify {
     org: Option<String>,
 }
 
+/// A checkpoint is kept for months, in mail and in editors, which change how its lines end.
 fn checkpoint(given: &str) -> Result<Checkpoint, String> {
-    let note = if given.contains('\n') { Ok(given.to_owned()) } else { std::fs::read_to_string(given) };
-    note.map_err(|error| error.to_string())?.parse().map_err(|error: Error| error.to_string())
+    let note = if given.contains('\n') { Ok(given.into()) } else { std::fs::read(given) };
+    let note = note.map_err(|error| error.to_string())?;
+    let lines: Vec<_> =
+        encoding_rs::UTF_8.decode(&note).0.lines().map(|line| line.trim().to_owned()).collect();
+    lines.join("\n").parse().map_err(|error: Error| error.to_string())
 }
 
 impl Verify {

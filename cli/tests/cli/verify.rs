@@ -49,6 +49,8 @@ async fn a_kept_checkpoint_shows_a_rollback_of_the_whole_folder() {
     }
     desk.run("Hello").await.exited(0);
     keep("late").await;
+    let mailed = fs::read_to_string(desk.path("early")).unwrap().replace('\n', " \r\n");
+    fs::write(desk.path("early"), format!("\u{feff}{mailed}")).unwrap();
     assert_says(
         &desk.aedile("verify --since early").await.exited(0).stdout,
         &["2 runs", "extends the checkpoint"],

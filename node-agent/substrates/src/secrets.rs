@@ -9,7 +9,7 @@ pub struct Secrets(Arc<Source>);
 #[derive(Debug)]
 enum Source {
     Directory(PathBuf),
-    Memory(BTreeMap<(String, String), Secret>),
+    Memory(BTreeMap<(String, String), Result<Secret, io::ErrorKind>>),
 }
 
 /// A value that `Debug` does not show.
@@ -35,18 +35,21 @@ impl Secrets {
     }
 
     /// Holds `(name, key, value)` triples.
-    pub fn memory(values: impl IntoIterator<Item = (String, String, String)>) -> Self {
-        let values = values.into_iter().map(|(name, key, value)| ((name, key), Secret::new(value)));
+    pub fn memory(values: impl IntoIterator<Item = (String, String, Vec<u8>)>) -> Self {
+        let values = values.into_iter().map(|(name, key, value)| ((name, key), Secret::decode(&value)));
         Self(Arc::new(Source::Memory(values.collect())))
     }
 
     pub fn get(&self, name: &str, key: &str) -> Result<Secret, SecretError> {
         let found = match &*self.0 {
-            Source::Memory(values) => {
-                values.get(&(name.to_owned(), key.to_owned())).cloned().ok_or(io::ErrorKind::NotFound)
-            }
+            Source::Memory(values) => values
+                .get(&(name.to_owned(), key.to_owned()))
+                .cloned()
+                .unwrap_or(Err(io::ErrorKind::NotFound)),
             Source::Directory(directory) if is_file_name(name) && is_file_name(key) => {
-                fs::read_to_string(directory.join(name).join(key)).map(Secret::new).map_err(|e| e.kind())
+                fs::read(directory.join(name).join(key))
+                    .map_err(|e| e.kind())
+                    .and_then(|bytes| Secret::decode(&bytes))
             }
             Source::Directory(_) => Err(io::ErrorKind::NotFound),
         };
@@ -69,6 +72,14 @@ impl Secret {
         Self(value.into())
     }
 
+    /// Terms that were misread would match nothing, in silence.
+    fn decode(bytes: &[u8]) -> Result<Self, io::ErrorKind> {
+        match encoding_rs::UTF_8.decode(bytes) {
+            (text, _, false) if !text.contains('\0') => Ok(Self::new(text)),
+            _ => Err(io::ErrorKind::InvalidData),
+        }
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -89,6 +100,17 @@ mod tests {
         let secrets = Secrets::memory([("llm".into(), "token".into(), "made-up".into())]);
         assert_eq!(secrets.get("llm", "token").unwrap().expose(), "made-up");
         assert!(!format!("{secrets:?}").contains("made-up"));
+    }
+
+    #[test]
+    fn a_value_saved_on_windows_reads_the_same_or_not_at_all() {
+        let read = |bytes: &[u8]| Secrets::memory([("a".into(), "b".into(), bytes.into())]).get("a", "b");
+        for bytes in [&b"Zo\xc3\xab"[..], b"\xef\xbb\xbfZo\xc3\xab", b"\xff\xfeZ\0o\0\xeb\0"] {
+            assert_eq!(read(bytes).unwrap().expose(), "Zoë");
+        }
+        for bytes in [&b"Zo\xeb"[..], b"Z\0o\0"] {
+            assert!(read(bytes).unwrap_err().to_string().contains("not UTF-8"));
+        }
     }
 
     #[test]
