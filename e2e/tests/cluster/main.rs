@@ -3,6 +3,7 @@
 
 mod access;
 mod burst;
+mod care;
 mod chaos;
 mod cluster;
 mod folders;
