@@ -47,7 +47,7 @@ async fn interrupted_write(desk: &Desk) -> String {
         ),
         (
             Event::Result { label: label(), usage: None, failure: None },
-            Payload::new(&json!({"text": "", "toolCalls": [call]})).ok(),
+            Payload::new(&json!({"text": "", "toolCalls": [call], "milliseconds": 1})).ok(),
         ),
         (Event::Tool { policy, label: label(), facts: tool, permission: Permission::Allowed }, None),
     ];
