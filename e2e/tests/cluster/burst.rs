@@ -61,7 +61,7 @@ async fn five_thousand_runs_applied_at_once_all_finish_in_bounded_memory() {
         println!("{} peaked at {mib:.0} MiB", name_of(pod));
         assert!(mib < MOST_MIB);
     }
-    aedile(&team, "verify").ok().await;
+    aedile(&team, "verify --org").arg(&team.name).ok().await;
     // One request, where deleting the namespace would leave the work to slow the next test.
     kubectl(&format!("delete --raw /apis/aedile.dev/v1alpha1/namespaces/{}/runs", team.name)).output().await;
 }

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use aedile_e2e::{Call, Team, eventually, manifest, object, repository};
+use aedile_e2e::{Team, eventually, manifest, object, repository};
 use aedile_stub::{Latch, Reply};
 use inotify::{Inotify, WatchMask};
 use serde_json::{Value, json};
@@ -16,8 +16,8 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
-    cluster::Cluster,
-    tools::{SYSTEM, aedile, kubectl, list, log_of, name_of, page, phases, pool_pods, text},
+    cluster::{Cluster, finish},
+    tools::{SYSTEM, aedile, cluster_script, kubectl, list, log_of, name_of, page, phases, pool_pods, text},
 };
 
 const WAVES: usize = 5;
@@ -42,19 +42,49 @@ async fn no_run_is_lost_and_no_effect_repeated_on_postgresql_with_two_replicas()
     let secret = json!({"stringData": {"url": url, "ca.crt": fs::read_to_string(ca).unwrap()}});
     cluster.apply(&[object("Secret", "ledger-db", secret)]).await;
 
-    // Kubernetes does not let a StatefulSet gain or lose its claim, so it goes before each upgrade.
-    drop(LedgerRemoval);
-    let _at_the_end = LedgerRemoval;
+    let _until_the_end = LedgerSetAside::new().await;
     cluster.set_values(json!({"ledger": {"replicas": 2, "postgres": {"secretName": "ledger-db"}}})).await;
     survive(&cluster, "postgres", 2).await;
 }
 
-struct LedgerRemoval;
+/// Makes room for a ledger on another database, and leaves no trace of that one afterwards.
+struct LedgerSetAside {
+    checkpoints: Value,
+}
 
-impl Drop for LedgerRemoval {
+impl LedgerSetAside {
+    async fn new() -> Self {
+        Self::remove_ledger();
+        let anchor = kubectl(&format!("get configmap aedile-checkpoints --output json --namespace {SYSTEM}"));
+        Self { checkpoints: anchor.exits(0).await.json::<Value>()["data"].take() }
+    }
+
+    /// Kubernetes does not let a StatefulSet gain or lose its claim, so it goes before each upgrade.
+    fn remove_ledger() {
+        finish(Command::new("kubectl").args([
+            "delete",
+            "statefulset/aedile-ledger",
+            "--cascade=foreground",
+            "-n",
+            SYSTEM,
+        ]));
+    }
+}
+
+impl Drop for LedgerSetAside {
+    /// The first ledger would rightly say that it lacks a log which was anchored meanwhile.
     fn drop(&mut self) {
-        let words = ["delete", "statefulset/aedile-ledger", "--cascade=foreground", "--namespace", SYSTEM];
-        println!("{:?}", Command::new("kubectl").args(words).output());
+        Self::remove_ledger();
+        let patch = json!([{"op": "add", "path": "/data", "value": self.checkpoints}]).to_string();
+        finish(Command::new("kubectl").args([
+            "patch",
+            "configmap/aedile-checkpoints",
+            "--type=json",
+            "-n",
+            SYSTEM,
+            "-p",
+            &patch,
+        ]));
     }
 }
 
@@ -160,7 +190,7 @@ impl Effects {
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).expect("our own folder");
         for node in NODES {
             let script = r#"mkdir "$1" && mount --bind "$0" "$1" && mount -o remount,bind,rw "$1""#;
-            on_cluster(&format!("node-exec {node} sh -c"))
+            cluster_script(&format!("node-exec {node} sh -c"))
                 .arg(script)
                 .arg(folder.path())
                 .arg(&mounted)
@@ -233,7 +263,7 @@ async fn kill(pods: &[Value]) {
     for pod in pods {
         let container =
             text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
-        on_cluster(&format!(
+        cluster_script(&format!(
             "node-exec {} ctr tasks kill --signal KILL {container}",
             text(&pod["spec"]["nodeName"])
         ))
@@ -244,27 +274,20 @@ async fn kill(pods: &[Value]) {
     kubectl(&format!("delete pods --namespace {SYSTEM} {}", names.join(" "))).ok().await;
 }
 
-fn on_cluster(words: &str) -> Call {
-    Call::new(repository("e2e/cluster/cluster.sh")).words(words)
-}
-
 /// A node that drops every packet and is given no new pod, until this is dropped.
 struct Partition(&'static str);
 
 impl Partition {
     async fn of(node: &'static str) -> Self {
         kubectl(&format!("cordon {node}")).ok().await;
-        on_cluster(&format!("cut {node}")).ok().await;
+        cluster_script(&format!("cut {node}")).ok().await;
         Self(node)
     }
 }
 
 impl Drop for Partition {
     fn drop(&mut self) {
-        println!(
-            "{:?}",
-            Command::new(repository("e2e/cluster/cluster.sh")).args(["reconnect", self.0]).output()
-        );
-        println!("{:?}", Command::new("kubectl").args(["uncordon", self.0]).output());
+        finish(Command::new(repository("e2e/cluster/cluster.sh")).args(["reconnect", self.0]));
+        finish(Command::new("kubectl").args(["uncordon", self.0]));
     }
 }

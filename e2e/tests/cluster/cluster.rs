@@ -135,7 +135,7 @@ impl Drop for Cluster {
 }
 
 /// Runs a command from `drop`, which cannot await. Its output is shown if the test fails.
-fn finish(command: &mut Command) {
+pub fn finish(command: &mut Command) {
     match command.output() {
         Ok(output) => {
             println!("{command:?}\n{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()))

@@ -10,12 +10,8 @@ use serde_json::{Value, json};
 use crate::{
     cluster::Cluster,
     observability::health_metrics_and_logs,
-    tools::{SYSTEM, aedile, current, list, name_of, page, text},
+    tools::{SYSTEM, aedile, cluster_script, current, list, name_of, page, text},
 };
-
-fn cluster_script(words: &str) -> Call {
-    Call::new(repository("e2e/cluster/cluster.sh")).words(words)
-}
 
 fn volume_of(claim: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": format!("{SYSTEM}.{claim}")}})

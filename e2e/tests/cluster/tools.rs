@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use aedile_e2e::{Call, Log, Report, Team, binary, eventually, exit};
+use aedile_e2e::{Call, Log, Report, Team, binary, eventually, exit, repository};
 use serde_json::Value;
 
 pub const SYSTEM: &str = "aedile-system";
 
 pub fn kubectl(words: &str) -> Call {
     Call::new("kubectl").words(words)
+}
+
+pub fn cluster_script(words: &str) -> Call {
+    Call::new(repository("e2e/cluster/cluster.sh")).words(words)
 }
 
 pub fn aedile(team: &Team, words: &str) -> Call {
