@@ -95,8 +95,7 @@ async fn survive(cluster: &Cluster, name: &str, replicas: usize) {
     cluster.install(&team).await;
     let waves = Waves::new(&team);
 
-    let node_pods = pool_pods(&team).await;
-    assert_eq!(node_pods.len(), 2);
+    let node_pods = both_nodes(&team).await;
     waves.launch(0, WAVE).await.release();
     kill(&node_pods[..1]).await;
 
@@ -110,7 +109,7 @@ async fn survive(cluster: &Cluster, name: &str, replicas: usize) {
     kill(&ledgers[..1]).await;
 
     let everything =
-        [pool_pods(&team).await, component("ledger").await, component("operator").await].concat();
+        [both_nodes(&team).await, component("ledger").await, component("operator").await].concat();
     waves.launch(3, WAVE).await.release();
     kill(&everything).await;
     let mut settled = settle(&team, &mut effects, 4 * WAVE).await;
@@ -254,8 +253,17 @@ async fn late_entries_refused() -> bool {
 /// The component's pods, once all are ready.
 async fn component(name: &str) -> Vec<Value> {
     let selection = format!("pods --namespace {SYSTEM} --selector app.kubernetes.io/component={name}");
-    let ready = |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true;
     eventually(name, async || list(&selection).await, |pods| !pods.is_empty() && pods.iter().all(ready)).await
+}
+
+/// The team's pod on each node, once both are ready.
+async fn both_nodes(team: &Team) -> Vec<Value> {
+    let all_there = |pods: &Vec<Value>| pods.len() == NODES.len() && pods.iter().all(ready);
+    eventually("a pod on each node", async || pool_pods(team).await, all_there).await
+}
+
+fn ready(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["containerStatuses"][0]["ready"] == true
 }
 
 /// SIGKILL, with no chance to drain. The pod is then deleted, which spares the test the kubelet's back-off.
