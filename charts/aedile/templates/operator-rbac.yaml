@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # Skills and packages. It asks only for those labelled aedile.dev/contents, which RBAC cannot express.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use aedile_crds::{API_VERSION, AgentSpec, GROUP, PolicySpec, RunSpec, SubstrateSpec};
+use aedile_policies::catalog::config_maps::{CONTENTS_LABEL, PACKAGE, SKILL};
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use schemars::JsonSchema;
@@ -34,8 +35,8 @@ const KINDS: [(Kind, &str, &str); 8] = [
     (Kind::PolicyTest, "PolicyTest", "cli.aedile.dev/v1alpha1"),
 ];
 
-/// What tells one object from another. Only Agents and Runs have a namespace here: on a cluster,
-/// every Secret and ConfigMap that aedile reads is in the release's.
+/// What tells one object from another. On a cluster, every Secret that aedile reads is in the release's
+/// namespace, and so is every ConfigMap but a package. Those have no namespace here.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
     pub kind: Kind,
@@ -52,10 +53,10 @@ impl Identity {
     pub(super) fn of(document: &Document) -> Result<Option<Self>, Problem> {
         let Some(kind) = kind_of(document)? else { return Ok(None) };
         let metadata = |key| document.root.get("metadata")?.get(key)?.text();
+        let given = metadata("namespace").filter(|name| !name.is_empty()).unwrap_or(DEFAULT_NAMESPACE);
         let namespace = match kind {
-            Kind::Agent | Kind::Run => {
-                metadata("namespace").filter(|name| !name.is_empty()).unwrap_or(DEFAULT_NAMESPACE)
-            }
+            Kind::Agent | Kind::Run => given,
+            Kind::ConfigMap if contents(document) == Some(PACKAGE) => given,
             _ => "",
         };
         let name = metadata("name").unwrap_or_default();
@@ -68,6 +69,11 @@ impl Identity {
         }
         Ok(Some(Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }))
     }
+}
+
+/// What a ConfigMap's label says that it holds.
+fn contents(document: &Document) -> Option<&str> {
+    document.root.get("metadata")?.get("labels")?.get(CONTENTS_LABEL)?.text()
 }
 
 /// Skipping a Policy or a Namespace over a slip in its first two lines would loosen the rules in silence.
@@ -159,7 +165,16 @@ impl Manifests {
             }
             Kind::ConfigMap => {
                 let ConfigMap { binary_data, data, .. } = shapes.read(document)?;
-                self.config_maps.insert(name, decode(document, ("binaryData", binary_data), ("data", data))?);
+                let data = decode(document, ("binaryData", binary_data), ("data", data))?;
+                let files = |data: Data| data.into_iter().map(|(key, bytes)| (key, bytes.into())).collect();
+                let labelled = &mut self.resources.config_maps;
+                match contents(document) {
+                    Some(SKILL) => drop(labelled.skills.insert(name, files(data))),
+                    Some(PACKAGE) => {
+                        drop(labelled.packages.insert((id.namespace.clone(), name), files(data)))
+                    }
+                    _ => drop(self.config_maps.insert(name, data)),
+                }
             }
             Kind::Substrate => {
                 self.resources

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use aedile_crds::{Agent, Invalid, LabelSelector, Policy, PolicySpec, Substrate};
 use aedile_policies::{
-    catalog::{Compiled, PolicySource, Problem, ProblemKind, Resources, Subject, compile},
+    catalog::{
+        Compiled, PolicySource, Problem, ProblemKind, Resources, Subject, compile, config_maps::ConfigMaps,
+    },
     signature,
 };
 use jiff::Timestamp;
@@ -47,6 +49,7 @@ impl Named for Agent {
 
 #[derive(Default)]
 pub struct Sources {
+    pub config_maps: ConfigMaps,
     pub namespaces: Vec<Arc<Namespace>>,
     pub substrates: Vec<Arc<Observed<Substrate>>>,
     pub policies: Vec<Arc<Observed<Policy>>>,
@@ -68,6 +71,7 @@ impl Draft {
         let mut draft = Self { history: history.clone(), ..Self::default() };
         let mut resources =
             Resources { required_policies: config.required_policies.clone(), ..Resources::default() };
+        resources.config_maps = sources.config_maps.clone();
         for namespace in &sources.namespaces {
             resources.namespaces.insert(namespace.name_any(), namespace.labels().clone());
         }

@@ -1,5 +1,6 @@
 //! Compiles the resources into a catalog and publishes it to the ledger.
 
+mod contents;
 mod draft;
 mod history;
 mod references;
@@ -86,6 +87,7 @@ pub async fn control(context: Arc<Context>) {
         cluster.substrates.edits(),
         cluster.policies.edits(),
         cluster.agents.edits(),
+        cluster.contents.changes(),
         trigger(&context.reconnected),
     ];
     repeat("catalog", &context.metrics, triggers, || reconcile(&context)).await;
@@ -95,6 +97,7 @@ async fn reconcile(context: &Context) -> Result<(), Error> {
     let stored = history::Stored::load(&context.client, &context.config.namespace).await?;
     let cluster = &context.cluster;
     let sources = Sources {
+        config_maps: contents::sort(&cluster.contents.all(), &context.config.namespace),
         namespaces: cluster.namespaces.all(),
         substrates: cluster.substrates.all(),
         policies: cluster.policies.all(),

@@ -5,6 +5,7 @@ mod inventory;
 mod observed;
 
 use aedile_crds::{Agent, Policy, Run, Substrate};
+use aedile_policies::catalog::config_maps::CONTENTS_LABEL;
 pub use cache::Cache;
 pub use inventory::Inventory;
 use k8s_openapi::api::{
@@ -23,6 +24,8 @@ pub struct Cluster {
     pub agents: Cache<Observed<Agent>>,
     pub runs: Cache<Observed<Run>>,
     pub namespaces: Cache<Namespace>,
+    /// The ConfigMaps that hold a skill or a package.
+    pub contents: Cache<ConfigMap>,
     // In the release's namespace: what resources refer to.
     secrets: Cache<Secret>,
     config_maps: Cache<PartialObjectMeta<ConfigMap>>,
@@ -51,6 +54,7 @@ impl Cluster {
             agents: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             runs: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             namespaces: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
+            contents: Cache::fill(Api::all(client()), all().labels(CONTENTS_LABEL), |_| (), tasks).await,
             secrets: Cache::fill(Api::namespaced(client(), namespace), not_helms, forget_values, tasks).await,
             config_maps: Cache::fill(Api::namespaced(client(), namespace), all(), |_| (), tasks).await,
             claims: Cache::fill(Api::namespaced(client(), namespace), all(), |_| (), tasks).await,

@@ -4,6 +4,7 @@
 //! from embedded mode.
 
 mod check;
+pub mod config_maps;
 mod pool;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ pub struct Resources {
     pub policies: BTreeMap<String, PolicySource>,
     /// By namespace and name.
     pub agents: BTreeMap<(String, String), AgentSpec>,
+    pub config_maps: config_maps::ConfigMaps,
     /// Policies without which nothing may run.
     pub required_policies: BTreeSet<String>,
 }
