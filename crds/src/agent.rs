@@ -2,7 +2,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Invalid, Status, validation::Checker};
+use crate::{Budget, Invalid, JsonObject, PackageRef, Status, validation::Checker};
 
 const MAX_MISSION: usize = 262_144;
 
@@ -13,7 +13,7 @@ const MAX_MISSION: usize = 262_144;
 #[kube(derive = "PartialEq", category = "aedile", shortname = "aeagent")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AgentSpec {
-    /// What the agent does, for people. It is not sent to a model.
+    /// What the agent does. Only agents and apps that can call this one send it to a model.
     #[schemars(length(max = 1024))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
@@ -23,7 +23,7 @@ pub struct AgentSpec {
     /// Which substrates the agent uses, and how they sample.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub model: ModelSettings,
-    /// The tools offered to the model, by name or by a pattern with `*`.
+    /// The tools offered to the model, by name or by a pattern with `*`. `agent__NAME` calls another Agent.
     #[schemars(length(max = 256))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<String>,
@@ -38,6 +38,62 @@ pub struct AgentSpec {
     /// The most that one run may spend. The policy's limits apply too.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub budget: Budget,
+    /// How far the agent goes alone: assisted (the default), supervised, bounded or long.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub autonomy: Autonomy,
+    /// Whether the agent makes a plan first: never (the default), auto or always.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub planning: Planning,
+    /// Gives the agent memory_write and memory_search, over notes that outlast its runs.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub memory: bool,
+    /// With memory: spaces that it shares with the namespace's other agents that name them.
+    #[schemars(length(max = 16))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_memory: Vec<String>,
+    /// The policy's skills that the agent may load with skill_load, by name or by a pattern with `*`.
+    #[schemars(length(max = 256))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
+    /// Python packages. Their tools are granted in `tools`, as python__NAME.
+    #[schemars(length(max = 16))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<PackageRef>,
+    /// The form of the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
+    /// Offers the agent to apps, over MCP and as the gateway's model agent/NAME.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub exposed: bool,
+}
+
+/// How far an agent goes without a person.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Autonomy {
+    #[default]
+    Assisted,
+    Supervised,
+    Bounded,
+    Long,
+}
+
+/// Whether an agent makes a plan first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Planning {
+    #[default]
+    Never,
+    Auto,
+    Always,
+}
+
+/// The form of an agent's answer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    /// A JSON Schema. The answer is JSON that fits it.
+    pub schema: JsonObject,
 }
 
 /// Which substrates an agent uses, and how they sample.
@@ -78,6 +134,18 @@ pub struct FolderGrant {
 #[serde(rename_all = "lowercase")]
 pub enum Consent {
     Write,
+    Network,
+    Mcp,
+}
+
+impl Consent {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Write => "write",
+            Self::Network => "network",
+            Self::Mcp => "mcp",
+        }
+    }
 }
 
 impl AgentSpec {
@@ -92,6 +160,10 @@ impl AgentSpec {
                 at.optional("subPath", &grant.sub_path, |path, at| at.relative_path("", path));
             });
             at.within("budget", |at| self.budget.check(at));
+            at.each("sharedMemory", &self.shared_memory, 16, |space, at| at.label_name("", space));
+            at.require("sharedMemory", self.memory || self.shared_memory.is_empty(), "needs `memory: true`");
+            at.each("skills", &self.skills, 256, |skill, at| at.filled("", skill));
+            at.each("packages", &self.packages, 16, PackageRef::check);
         })
     }
 }

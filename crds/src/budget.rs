@@ -19,12 +19,17 @@ pub struct Budget {
     /// The most working time, such as 90s, 10m or 2h. Time spent waiting does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wall_clock: Option<TimeSpan>,
+    /// The most tokens, sent and generated.
+    #[schemars(range(min = 1))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
 }
 
 impl Budget {
     pub(crate) fn check(&self, at: &mut Checker) {
         at.positive("steps", self.steps);
-        at.require("wallClock", self.wall_clock.is_none_or(|span| !span.0.is_zero()), "must be above zero");
+        at.span("wallClock", self.wall_clock);
+        at.require("tokens", self.tokens != Some(0), "must be at least 1");
     }
 }
 

@@ -80,6 +80,10 @@ impl Checker {
         self.require(field, value != Some(0), "must be at least 1");
     }
 
+    pub fn span(&mut self, field: &str, span: Option<crate::TimeSpan>) {
+        self.require(field, span.is_none_or(|span| !span.0.is_zero()), "must be above zero");
+    }
+
     pub fn filled(&mut self, field: &str, text: &str) {
         self.require(field, !text.trim().is_empty(), "must not be empty");
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use aedile_crds::{Capability, Class, OnUnavailable, PolicySpec, Runtime, SubstrateSpec, TimeSpan};
 use serde::{Deserialize, Serialize};
 
-use crate::{FolderRule, Limits, Material, Mount, PlacementRule, Rules, SubstrateFacts, ToolRules};
+use crate::{Caps, FolderRule, Limits, Material, Mount, PlacementRule, Rules, SubstrateFacts, ToolRules};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +29,6 @@ pub fn combine(
 ) -> Result<EffectivePolicy, Conflict> {
     let specs = || policies.iter().map(|(_, spec)| *spec);
     let unstated = Rules::default();
-    let budgets = || specs().map(|spec| &spec.limits.budget);
     let placement: BTreeMap<_, _> =
         Class::ALL.into_iter().filter_map(|class| Some((class, placement_rule(specs(), class)?))).collect();
     let allowed = placement.values().flat_map(|rule| &rule.allow);
@@ -44,13 +43,13 @@ pub fn combine(
         tools: ToolRules {
             allow: specs().filter_map(|spec| spec.tools.allow.clone()).collect(),
             ask: specs().flat_map(|spec| spec.tools.ask.clone()).collect(),
+            ask_timeout_ms: specs().filter_map(|spec| spec.tools.ask_timeout).map(milliseconds).min(),
         },
-        limits: Limits {
-            steps: budgets().filter_map(|budget| budget.steps).min(),
-            tool_calls: budgets().filter_map(|budget| budget.tool_calls).min(),
-            wall_clock_ms: budgets().filter_map(|budget| budget.wall_clock).map(milliseconds).min(),
-            concurrent_runs: specs().filter_map(|spec| spec.limits.concurrent_runs).min(),
-        },
+        limits: limits(specs().map(|spec| &spec.limits)),
+        exposed_max_class: specs()
+            .filter_map(|spec| spec.exposed_max_class)
+            .min()
+            .unwrap_or(unstated.exposed_max_class),
         retention_ms: specs().filter_map(|spec| spec.retention).map(milliseconds).min(),
         status_max_class: specs()
             .filter_map(|spec| spec.status_max_class)
@@ -59,16 +58,40 @@ pub fn combine(
         ..unstated
     };
 
-    let mut effective = EffectivePolicy { rules, material: Material::default() };
+    let material = Material {
+        commands: specs().filter_map(|spec| spec.tools.commands.clone()).collect(),
+        skills: crate::reach::skills(specs()),
+        ..Material::default()
+    };
+    let mut effective = EffectivePolicy { rules, material };
     for (name, spec) in policies {
         effective.add_up(name, spec).map_err(|field| Conflict { policy: (*name).to_owned(), field })?;
     }
     Ok(effective)
 }
 
+fn limits<'a>(stated: impl Iterator<Item = &'a aedile_crds::Limits> + Clone) -> Limits {
+    let each = || stated.clone();
+    let Caps { steps, tool_calls, wall_clock_ms, tokens } =
+        each().map(|limits| limits.budget.into()).fold(Caps::default(), Caps::within);
+    Limits {
+        steps,
+        tool_calls,
+        wall_clock_ms,
+        tokens,
+        workflow: each().map(|limits| limits.workflow_budget.into()).fold(Caps::default(), Caps::within),
+        max_autonomy: each().filter_map(|limits| limits.max_autonomy).min(),
+        concurrent_runs: each().filter_map(|limits| limits.concurrent_runs).min(),
+        tokens_per_day: each().filter_map(|limits| limits.tokens_per_day).min(),
+        cost_per_day: each().filter_map(|limits| limits.cost_per_day).map(millionths).min(),
+        requests_per_minute: each().filter_map(|limits| limits.requests_per_minute).min(),
+    }
+}
+
 impl EffectivePolicy {
     /// Adds what accumulates. The error is the field that has two sources.
     fn add_up(&mut self, name: &str, spec: &PolicySpec) -> Result<(), String> {
+        self.add_reach(name, spec)?;
         let Self { rules, material } = self;
         for (index, rule) in spec.classification.rules.iter().enumerate() {
             material.classification.insert(format!("{name}#{index}"), rule.clone());
@@ -119,7 +142,11 @@ fn add_runtime(sum: &mut Runtime, runtime: &Runtime) -> Result<(), String> {
     agree(&mut sum.resources, &runtime.resources, "spec.runtime.resources")
 }
 
-fn agree<T: Clone + PartialEq>(sum: &mut Option<T>, value: &Option<T>, field: &str) -> Result<(), String> {
+pub(crate) fn agree<T: Clone + PartialEq>(
+    sum: &mut Option<T>,
+    value: &Option<T>,
+    field: &str,
+) -> Result<(), String> {
     match value {
         Some(value) if sum.get_or_insert_with(|| value.clone()) != value => Err(field.to_owned()),
         _ => Ok(()),
@@ -152,7 +179,11 @@ fn placement_rule<'a>(specs: impl Iterator<Item = &'a PolicySpec>, class: Class)
     Some(PlacementRule { allow, prefer, on_unavailable, brief_class })
 }
 
-fn milliseconds(span: TimeSpan) -> u64 {
+fn millionths(amount: f64) -> u64 {
+    (amount * 1e6).round() as u64
+}
+
+pub(crate) fn milliseconds(span: TimeSpan) -> u64 {
     span.0.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
@@ -162,8 +193,10 @@ fn facts(spec: &SubstrateSpec) -> SubstrateFacts {
         jurisdiction: spec.jurisdiction.clone(),
         max_class: spec.max_class,
         tools: spec.supports(Capability::Tools),
+        only_embeddings: false,
         context_window: spec.context_window.map(u64::from),
         quality: spec.quality.map_or(0, u64::from),
-        cost: (cost * 1e6).round() as u64,
+        cost: millionths(cost),
+        input_cost: spec.cost.as_ref().map_or(0, |cost| millionths(cost.input_per_million)),
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use aedile_crds::DenyRule;
 use globset::{GlobBuilder, GlobMatcher};
+use wildmatch::WildMatch;
 
-use crate::names_tool;
+use crate::{catalog::FILE_TOOLS, names_tool};
 
 #[derive(Debug, Default)]
 pub struct DenyRules(Vec<Compiled>);
@@ -14,28 +15,41 @@ pub struct DenyRules(Vec<Compiled>);
 struct Compiled {
     id: String,
     tool: [String; 1],
-    argument: Option<GlobMatcher>,
+    argument: Option<Argument>,
+}
+
+#[derive(Debug)]
+enum Argument {
+    Path(GlobMatcher),
+    /// A URL or a command.
+    Text(WildMatch),
 }
 
 /// The glob itself is material, so the error leaves it out.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("deny rule {0} must be a glob over whole paths, such as /FOLDER/hr/** or **/*.key")]
+#[error(
+    "deny rule {0} must be a glob over whole paths, such as /FOLDER/hr/** or **/*.key, or a URL pattern such as https://HOST/admin*"
+)]
 pub struct BadGlob(pub String);
 
 impl DenyRules {
     pub fn new(rules: &BTreeMap<String, DenyRule>) -> Result<Self, BadGlob> {
         let compile = |(id, rule): (&String, &DenyRule)| {
+            let tool = [rule.tool.clone()];
             let argument =
-                rule.argument.as_deref().map(|glob| matcher(glob).ok_or_else(|| BadGlob(id.clone())));
-            Ok(Compiled { id: id.clone(), tool: [rule.tool.clone()], argument: argument.transpose()? })
+                rule.argument.as_deref().map(|text| argument(&tool, text).ok_or_else(|| BadGlob(id.clone())));
+            Ok(Compiled { id: id.clone(), argument: argument.transpose()?, tool })
         };
         rules.iter().map(compile).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The id of a rule that denies `tool` outright, or on one of `paths` or a folder above it.
-    pub fn denying(&self, tool: &str, paths: &[impl AsRef<str>]) -> Option<&str> {
-        let covers = |glob: &GlobMatcher| {
-            paths.iter().flat_map(|path| ancestry(path.as_ref())).any(|path| glob.is_match(path))
+    /// The id of a rule that denies `tool` outright, or on one of `subjects`: a URL, a command, a path or a
+    /// folder above it.
+    pub fn denying(&self, tool: &str, subjects: &[impl AsRef<str>]) -> Option<&str> {
+        let subjects = || subjects.iter().map(AsRef::as_ref);
+        let covers = |argument: &Argument| match argument {
+            Argument::Path(glob) => subjects().flat_map(ancestry).any(|path| glob.is_match(path)),
+            Argument::Text(pattern) => subjects().any(|text| pattern.matches(text)),
         };
         let mut rules = self.0.iter().filter(|rule| names_tool(&rule.tool, tool));
         rules.find(|rule| rule.argument.as_ref().is_none_or(covers)).map(|rule| rule.id.as_str())
@@ -45,6 +59,16 @@ impl DenyRules {
     /// be quoted either.
     pub fn hides(&self, tool: &str, path: &str) -> bool {
         [tool, "file_read"].iter().any(|tool| self.denying(tool, &[path]).is_some())
+    }
+}
+
+fn argument(tool: &[String], text: &str) -> Option<Argument> {
+    let is_path = text.starts_with('/') || text.starts_with("**");
+    let takes_paths = FILE_TOOLS.iter().any(|name| names_tool(tool, name));
+    if text.contains("://") || !(is_path || takes_paths) {
+        Some(Argument::Text(WildMatch::new_case_insensitive(text)))
+    } else {
+        matcher(text).map(Argument::Path)
     }
 }
 
@@ -88,6 +112,16 @@ mod tests {
     fn a_search_does_not_quote_what_may_not_be_read() {
         assert!(rules("file_read", Some("/a/**")).unwrap().hides("file_grep", "/a/b"));
         assert!(!rules("file_write", Some("/a/**")).unwrap().hides("file_grep", "/a/b"));
+    }
+
+    #[test]
+    fn urls_and_commands_are_denied_by_pattern() {
+        let urls = rules("*", Some("https://*.example.com/admin*")).unwrap();
+        assert!(urls.denying("http_fetch", &["https://wiki.example.com/Admin/users"]).is_some());
+        assert!(urls.denying("http_fetch", &["https://wiki.example.com/pages"]).is_none());
+        let commands = rules("bash_executor", Some("rm *")).unwrap();
+        assert!(commands.denying("bash_executor", &["rm -r a/b"]).is_some());
+        assert!(commands.denying("bash_executor", &["wc a"]).is_none());
     }
 
     #[test]

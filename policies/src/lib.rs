@@ -16,6 +16,7 @@ mod label;
 mod material;
 mod permit;
 mod place;
+mod reach;
 pub mod redact;
 mod rules;
 pub mod signature;
@@ -28,7 +29,11 @@ pub use combine::{Conflict, EffectivePolicy, combine};
 pub use deny::{BadGlob, DenyRules};
 pub use label::Label;
 pub use material::{Material, Mount};
-pub use permit::{Permission, Refusal, ToolFacts, Write, permit};
+pub use permit::{Code, HostFacts, Permission, Refusal, ToolFacts, Write, permit};
 pub use place::{Form, Health, Obstacle, Placement, PlacementFacts, Verdict, candidates, place};
-pub use rules::{FolderRule, Limits, PlacementRule, Rules, SubstrateFacts, ToolRules, names_tool};
+pub use reach::SEARCH;
+pub use rules::{
+    Caps, FolderRule, Limits, PlacementRule, Rules, ServerRule, SubstrateFacts, ToolRules, agent_has,
+    names_tool,
+};
 pub use trail::{ClassFell, Trail};

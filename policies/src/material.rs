@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use aedile_crds::{Analyzer, ClassificationRule, DenyRule, Runtime, SecretKeyRef, Volume};
+use aedile_crds::{
+    Analyzer, ClassificationRule, DenyRule, Host, McpServer, Runtime, Search, SecretKeyRef, Skill, Volume,
+    Webhook,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::classify::{Classifier, RuleError, RuleSource};
 
 /// Terms, patterns, paths and addresses, of which the log holds only a digest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Material {
     /// By id: `POLICY#INDEX`.
     pub classification: BTreeMap<String, ClassificationRule>,
@@ -19,6 +22,18 @@ pub struct Material {
     pub analyzers: BTreeMap<String, Analyzer>,
     pub mounts: BTreeMap<String, Mount>,
     pub runtime: Runtime,
+    /// One list for each policy that has one.
+    pub commands: Vec<Vec<String>>,
+    /// By id: `POLICY#host-INDEX`.
+    pub hosts: BTreeMap<String, Host>,
+    pub search: Option<Search>,
+    /// Where each is. Its classes are in the rules.
+    pub servers: BTreeMap<String, McpServer>,
+    pub skills: BTreeMap<String, Skill>,
+    /// By the name of their policy.
+    pub webhooks: BTreeMap<String, Webhook>,
+    /// One list of keys for each policy that has one. A package needs a signer from each.
+    pub package_signers: Vec<Vec<String>>,
 }
 
 /// Where a folder's files are.
@@ -31,6 +46,19 @@ pub struct Mount {
 }
 
 impl Material {
+    /// Whether `command`, which must be a single simple one, runs without asking.
+    pub fn lists_command(&self, command: &str) -> bool {
+        crate::rules::on_every_list(&self.commands, command)
+    }
+
+    /// Every Secret that a node needs in order to apply this.
+    pub fn secrets(&self) -> impl Iterator<Item = &SecretKeyRef> {
+        (self.term_lists())
+            .chain(self.search.iter().flat_map(|search| &search.api_key_secret_ref))
+            .chain(self.servers.values().flat_map(McpServer::secrets))
+            .chain(self.webhooks.values().map(|webhook| &webhook.url_secret_ref))
+    }
+
     /// The Secrets that hold terms.
     pub fn term_lists(&self) -> impl Iterator<Item = &SecretKeyRef> {
         self.classification.values().filter_map(|rule| Some(&rule.terms_from.as_ref()?.secret_key_ref))

@@ -15,6 +15,9 @@ pub struct PlacementFacts {
     pub form: Form,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_tools: bool,
+    /// The call asks for embeddings, not for text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub embeddings: bool,
     /// An estimate of the context that the call needs.
     pub tokens: u64,
     /// The substrates that the agent narrows the choice to.
@@ -45,6 +48,8 @@ impl Form {
 pub enum Health {
     /// With its latency in milliseconds.
     Up(u32),
+    /// It is up, but its loaded model turned out unable to call tools.
+    WithoutTools(u32),
     Down,
     /// It is up, but has failed this very step.
     Failed,
@@ -92,6 +97,7 @@ pub enum Verdict {
     NotChosenByAgent,
     Missing,
     NotCleared,
+    OnlyEmbeddings,
     NoTools,
     ContextTooSmall,
     Down,
@@ -159,6 +165,7 @@ fn brief_writer<'a>(rules: &'a Rules, rule: &PlacementRule, need: Need<'_>) -> O
 struct Need<'a> {
     class: Class,
     tools: bool,
+    embeddings: bool,
     tokens: u64,
     only: Option<&'a [String]>,
     health: &'a BTreeMap<String, Health>,
@@ -169,6 +176,7 @@ impl<'a> Need<'a> {
         Self {
             class,
             tools: facts.needs_tools,
+            embeddings: facts.embeddings,
             tokens: facts.tokens,
             only: facts.only.as_deref(),
             health: &facts.health,
@@ -192,13 +200,15 @@ impl<'a> Need<'a> {
         match (rules.substrates.get(name), self.health.get(name)) {
             (None, _) => Verdict::Missing,
             (Some(substrate), _) if substrate.max_class < self.class => Verdict::NotCleared,
+            (Some(substrate), _) if substrate.only_embeddings && !self.embeddings => Verdict::OnlyEmbeddings,
+            (_, Some(Health::WithoutTools(_))) if self.tools => Verdict::NoTools,
             (Some(substrate), _) if self.tools && !substrate.tools => Verdict::NoTools,
             (Some(substrate), _) if substrate.context_window.is_some_and(|window| window < self.tokens) => {
                 Verdict::ContextTooSmall
             }
             (_, None | Some(Health::Down)) => Verdict::Down,
             (_, Some(Health::Failed)) => Verdict::Failed,
-            (_, Some(Health::Up(_))) => Verdict::Eligible,
+            (_, Some(Health::Up(_) | Health::WithoutTools(_))) => Verdict::Eligible,
         }
     }
 
@@ -206,7 +216,7 @@ impl<'a> Need<'a> {
     fn rank(&self, rules: &Rules, rule: &PlacementRule, a: &str, b: &str) -> Ordering {
         let (first, second) = (&rules.substrates[a], &rules.substrates[b]);
         let latency = |name: &str| match self.health.get(name) {
-            Some(Health::Up(milliseconds)) => *milliseconds,
+            Some(Health::Up(milliseconds) | Health::WithoutTools(milliseconds)) => *milliseconds,
             _ => u32::MAX,
         };
         let by = |preference: &Preference| match preference {

@@ -107,7 +107,7 @@ impl Counts {
 /// Nobody measured the latency of a substrate that was down, so it counts as the slowest.
 fn best_if_all_healthy(rules: &Rules, label: &Label, facts: &PlacementFacts) -> Option<String> {
     let health = rules.substrates.keys().map(|name| match facts.health.get(name) {
-        Some(&up @ Health::Up(_)) => (name.clone(), up),
+        Some(&up @ (Health::Up(_) | Health::WithoutTools(_))) => (name.clone(), up),
         _ => (name.clone(), Health::Up(u32::MAX)),
     });
     match place(rules, label, &PlacementFacts { health: health.collect(), ..facts.clone() }) {

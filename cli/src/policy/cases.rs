@@ -81,12 +81,13 @@ impl Case {
 
     /// The agent has every grant and consent, so that the policy alone is tested.
     fn tool_call(&self, perimeter: &Perimeter, tool: &str, label: &Label) -> Decision {
-        let write = |folder: &str| Write { folder: folder.to_owned(), granted: true, consented: true };
+        let write = |folder: &str| Write { folder: folder.to_owned(), granted: true };
         let facts = ToolFacts {
             tool: Some(tool.to_owned()),
-            malformed: false,
+            consented: true,
             denied_by: perimeter.deny.denying(tool, self.path.as_slice()).map(str::to_owned),
             write: self.folder().filter(|_| aedile_tools::writes(tool)).map(write),
+            ..ToolFacts::default()
         };
         Decision::permission(label, permit(&perimeter.policy.rules, label, &facts))
     }

@@ -142,7 +142,10 @@ impl Lint<'_> {
     }
 
     fn tool(&mut self, path: &str, pattern: &String) {
-        if !BUILT_IN_TOOLS.iter().any(|tool| names_tool(slice::from_ref(pattern), tool)) {
+        // Servers, agents and packages name their own tools.
+        if !pattern.contains("__")
+            && !BUILT_IN_TOOLS.iter().any(|tool| names_tool(slice::from_ref(pattern), tool))
+        {
             self.warn(path, format!("matches no tool; {}", suggest(pattern, &BUILT_IN_TOOLS)));
         }
     }

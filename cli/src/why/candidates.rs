@@ -32,6 +32,7 @@ pub fn explain(rules: &Rules, label: &Label, facts: &PlacementFacts) -> Vec<Cand
             Verdict::NotChosenByAgent => "not among the agent's substrates".to_owned(),
             Verdict::Missing => "there is no such Substrate".to_owned(),
             Verdict::NotCleared => format!("not cleared for {class}"),
+            Verdict::OnlyEmbeddings => "only makes embeddings".to_owned(),
             Verdict::NoTools => "cannot call tools".to_owned(),
             Verdict::ContextTooSmall => format!("its context is too small for about {} tokens", facts.tokens),
             Verdict::Down => "down".to_owned(),

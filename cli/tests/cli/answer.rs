@@ -33,8 +33,8 @@ async fn interrupted_write(desk: &Desk) -> String {
     let facts = PlacementFacts { health: [("outside".into(), Health::Up(1))].into(), ..Default::default() };
     let call =
         json!({"id": "1", "name": "file_write", "arguments": {"path": "/notices/n.txt", "content": "x"}});
-    let write = Some(Write { folder: "notices".into(), granted: true, consented: true });
-    let tool = ToolFacts { tool: Some("file_write".into()), write, ..Default::default() };
+    let write = Some(Write { folder: "notices".into(), granted: true });
+    let tool = ToolFacts { tool: Some("file_write".into()), write, consented: true, ..Default::default() };
     let events = [
         (
             Event::Inference {

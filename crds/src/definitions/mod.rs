@@ -77,6 +77,9 @@ fn adapt_to_kubernetes(schema: &mut Value) {
         schema.insert("format".into(), "int64".into());
         schema.entry("maximum").or_insert(u32::MAX.into());
     }
+    if schema.get("format").is_some_and(|format| format == "uint64") {
+        schema.insert("format".into(), "int64".into());
+    }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
     }
@@ -89,5 +92,8 @@ fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Value)) {
     }
     if let Some(items) = schema.get_mut("items") {
         visit(items, change);
+    }
+    if let Some(values) = schema.get_mut("additionalProperties").filter(|values| values.is_object()) {
+        visit(values, change);
     }
 }

@@ -1,16 +1,20 @@
 mod classification;
+mod limits;
 mod placement;
+mod reach;
 
 use std::collections::BTreeMap;
 
 pub use classification::*;
 use kube::CustomResource;
+pub use limits::*;
 pub use placement::*;
+pub use reach::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Budget, Class, ComputeResources, Invalid, LabelSelector, Status, TimeSpan, Toleration, Volume,
+    Class, ComputeResources, Invalid, LabelSelector, Status, TimeSpan, Toleration, Volume,
     validation::Checker,
 };
 
@@ -40,12 +44,36 @@ pub struct PolicySpec {
     /// Which tools agents may call.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub tools: ToolRules,
+    /// The MCP servers whose tools agents may be granted.
+    #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp_servers: Vec<McpServer>,
+    /// The hosts that http_fetch and web_read may call.
+    #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["host"]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<Host>,
+    /// The search engine behind web_search.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    /// The skills that agents may load. An empty list allows none.
+    #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skills: Option<Vec<Skill>>,
+    /// Which Python packages may run.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub packages: PackageRules,
+    /// A webhook that is told when a run waits, is held or ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<Webhook>,
     /// Ceilings that no agent can raise.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub limits: Limits,
     /// The highest class of answer that is copied into a Run's status. The default is internal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status_max_class: Option<Class>,
+    /// The highest class of answer that an app gets from an exposed agent or workflow. The default is internal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exposed_max_class: Option<Class>,
     /// How long after its end a run's payloads are kept, such as 30d. Its entries stay. Omitted, for ever.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention: Option<TimeSpan>,
@@ -118,6 +146,13 @@ pub struct ToolRules {
     #[schemars(length(max = 256))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ask: Vec<String>,
+    /// Shell commands that run without asking, as patterns with `*`. Only a single simple command can match.
+    #[schemars(length(max = 256))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commands: Option<Vec<String>>,
+    /// How long an approval or a question waits for a person before it is refused. The default is 24h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ask_timeout: Option<TimeSpan>,
 }
 
 /// Calls that are refused.
@@ -126,22 +161,20 @@ pub struct ToolRules {
 pub struct DenyRule {
     /// The tool, by name or by a pattern with `*`.
     pub tool: String,
-    /// A glob over each resolved path that the call touches, such as `/matters/hr/**`. Omitted, any call.
+    /// A glob over each resolved path that the call touches, such as `/matters/hr/**`, or a pattern with `*`
+    /// over its URL or command. Omitted, any call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub argument: Option<String>,
 }
 
-/// Ceilings that no agent can raise.
+/// Which Python packages may run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Limits {
-    /// The most that one run may spend.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub budget: Budget,
-    /// The most runs that work at once in each namespace. The others wait their turn.
-    #[schemars(range(min = 1))]
+pub struct PackageRules {
+    /// Ed25519 public keys, of which one must have signed each package. Omitted, no signature is needed.
+    #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub concurrent_runs: Option<u32>,
+    pub trusted_keys: Option<Vec<String>>,
 }
 
 impl PolicySpec {
@@ -155,8 +188,16 @@ impl PolicySpec {
             at.unique("placement", "class", self.placement.iter().map(|rule| rule.class));
             at.each("placement", &self.placement, 4, PlacementRule::check);
             at.within("tools", |at| self.tools.check(at));
-            at.within("limits.budget", |at| self.limits.budget.check(at));
-            at.positive("limits.concurrentRuns", self.limits.concurrent_runs);
+            at.unique("mcpServers", "name", self.mcp_servers.iter().map(|server| &server.name));
+            at.each("mcpServers", &self.mcp_servers, 256, McpServer::check);
+            at.unique("hosts", "host", self.hosts.iter().map(|host| host.host.to_lowercase()));
+            at.each("hosts", &self.hosts, 256, Host::check);
+            at.optional("search", &self.search, Search::check);
+            let skills = self.skills.as_deref().unwrap_or_default();
+            at.unique("skills", "name", skills.iter().map(|skill| &skill.name));
+            at.each("skills", skills, 256, Skill::check);
+            at.optional("webhook", &self.webhook, Webhook::check);
+            at.within("limits", |at| self.limits.check(at));
         })
     }
 }
@@ -178,6 +219,9 @@ impl ToolRules {
     fn check(&self, at: &mut Checker) {
         at.each("allow", self.allow.as_deref().unwrap_or_default(), 256, |tool, at| at.filled("", tool));
         at.each("ask", &self.ask, 256, |tool, at| at.filled("", tool));
+        let commands = self.commands.as_deref().unwrap_or_default();
+        at.each("commands", commands, 256, |command, at| at.filled("", command));
+        at.span("askTimeout", self.ask_timeout);
         at.each("deny", &self.deny, 1024, |rule, at| {
             at.filled("tool", &rule.tool);
             at.optional("argument", &rule.argument, |glob, at| at.filled("", glob));

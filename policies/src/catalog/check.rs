@@ -2,15 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use aedile_crds::{AgentSpec, Invalid, PolicySpec, SubstrateSpec};
+use aedile_crds::{AgentSpec, Invalid, PolicySpec, RESERVED_SERVERS, SubstrateSpec};
 
 use crate::{
-    DenyRules, EffectivePolicy, Rules,
+    DenyRules, EffectivePolicy, Rules, agent_has,
     classify::{Classifier, RuleError, RuleSource},
     names_tool,
 };
 
-pub const BUILT_IN_TOOLS: [&str; 4] = ["file_grep", "file_list", "file_read", "file_write"];
+pub const BUILT_IN_TOOLS: [&str; 22] = [
+    "code_context",
+    "file_edit",
+    "file_glob",
+    "file_grep",
+    "file_list",
+    "file_read",
+    "file_write",
+    "notebook_edit",
+    "notebook_read",
+    "table_export",
+    "ask_user",
+    "bash_executor",
+    "http_fetch",
+    "mail_ack",
+    "mail_post",
+    "mail_pull",
+    "memory_search",
+    "memory_write",
+    "python_executor",
+    "skill_load",
+    "web_read",
+    "web_search",
+];
+/// Those whose arguments are paths.
+pub const FILE_TOOLS: &[&str] = BUILT_IN_TOOLS.split_at(10).0;
 
 /// Fit for a status or a terminal: it quotes no term, pattern or path of a policy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,6 +101,7 @@ pub(super) fn agent(
     name: &str,
     spec: &AgentSpec,
     policy: &Result<EffectivePolicy, String>,
+    has_agent: impl Fn(&str) -> bool,
     substrates: &Substrates,
 ) -> Vec<Problem> {
     let subject = Subject::Agent { namespace: namespace.to_owned(), name: name.to_owned() };
@@ -93,7 +119,10 @@ pub(super) fn agent(
                 format!("no Policy selects namespace \"{namespace}\""),
             );
         }
-        Ok(policy) => report.grants(spec, &policy.rules),
+        Ok(policy) => {
+            report.tools(spec, policy, has_agent);
+            report.folders(spec, &policy.rules);
+        }
     }
     report.problems
 }
@@ -129,19 +158,55 @@ impl Report {
         }
     }
 
-    fn grants(&mut self, spec: &AgentSpec, rules: &Rules) {
+    fn tools(&mut self, spec: &AgentSpec, policy: &EffectivePolicy, has_agent: impl Fn(&str) -> bool) {
+        let rules = &policy.rules;
+        let not_allowed =
+            |tool: &str| format!("tool \"{tool}\" is not in tools.allow of this namespace's policies");
         for (index, pattern) in spec.tools.iter().enumerate() {
             let mut named =
                 BUILT_IN_TOOLS.iter().filter(|tool| names_tool(&spec.tools[index..=index], tool)).peekable();
-            let message = if named.peek().is_none() {
-                format!("there is no tool \"{pattern}\"; the tools are {}", BUILT_IN_TOOLS.join(", "))
-            } else if !named.any(|tool| rules.tools.allows(tool)) {
-                format!("tool \"{pattern}\" is not in tools.allow of this namespace's policies")
-            } else {
-                continue;
+            let exact = !pattern.contains('*');
+            let message = match pattern.split_once("__") {
+                Some(("agent", name)) if exact && !has_agent(name) => {
+                    format!("there is no Agent \"{name}\" in this namespace")
+                }
+                Some(("python", _)) if spec.packages.is_empty() => "the agent has no packages".to_owned(),
+                Some((server, _))
+                    if !(server.contains('*')
+                        || RESERVED_SERVERS.contains(&server)
+                        || rules.servers.contains_key(server)) =>
+                {
+                    format!("no Policy of this namespace has an MCP server \"{server}\"")
+                }
+                Some(_) if exact && !rules.tools.allows(pattern) => not_allowed(pattern),
+                Some(_) => continue,
+                None if named.peek().is_none() => {
+                    format!("there is no tool \"{pattern}\"; the tools are {}", BUILT_IN_TOOLS.join(", "))
+                }
+                None if !named.any(|tool| rules.tools.allows(tool)) => not_allowed(pattern),
+                None if exact && !agent_has(spec, pattern) => {
+                    format!("tool \"{pattern}\" comes with `memory: true` or `skills`")
+                }
+                None if pattern == "web_search" && policy.material.search.is_none() => {
+                    "no Policy of this namespace has `search`".to_owned()
+                }
+                None => continue,
             };
             self.unresolved(format!("spec.tools[{index}]"), message);
         }
+        for (field, tool) in [("memory", "memory_search"), ("skills", "skill_load")] {
+            if agent_has(spec, tool) && !rules.tools.allows(tool) {
+                self.unresolved(format!("spec.{field}"), not_allowed(tool));
+            }
+        }
+        for (index, pattern) in spec.skills.iter().enumerate() {
+            if !policy.material.skills.keys().any(|skill| names_tool(&spec.skills[index..=index], skill)) {
+                self.unresolved(format!("spec.skills[{index}]"), format!("there is no skill \"{pattern}\""));
+            }
+        }
+    }
+
+    fn folders(&mut self, spec: &AgentSpec, rules: &Rules) {
         for (index, grant) in spec.folders.iter().enumerate() {
             let name = &grant.name;
             match rules.folders.get(name) {

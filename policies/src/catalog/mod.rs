@@ -10,7 +10,7 @@ mod pool;
 use std::collections::{BTreeMap, BTreeSet};
 
 use aedile_crds::{AgentSpec, LabelSelector, ORG_LABEL, PolicySpec, SubstrateSpec};
-pub use check::{BUILT_IN_TOOLS, Problem, ProblemKind, Subject};
+pub use check::{BUILT_IN_TOOLS, FILE_TOOLS, Problem, ProblemKind, Subject};
 pub use pool::{Pool, SHARED_POOL, model_pool};
 use serde::{Deserialize, Serialize};
 
@@ -144,7 +144,8 @@ impl Compiler<'_> {
         let policy = self.effective(name, &selecting);
         let mut agents = BTreeMap::new();
         for ((_, agent), spec) in own_agents {
-            let problems = check::agent(name, agent, spec, &policy, &self.done.catalog.substrates);
+            let has_agent = |other: &str| resources.agents.contains_key(&(name.to_owned(), other.to_owned()));
+            let problems = check::agent(name, agent, spec, &policy, has_agent, &self.done.catalog.substrates);
             if self.report(problems) {
                 agents.insert(agent.clone(), spec.clone());
             }

@@ -56,7 +56,7 @@ pub(super) fn assign(
     pool.namespaces.insert(namespace.to_owned());
     pool.substrates.extend(rules.substrates.keys().cloned());
     let keys = rules.substrates.keys().flat_map(|name| catalog.substrates[name].secrets());
-    pool.secrets.extend(keys.chain(material.term_lists()).cloned());
+    pool.secrets.extend(keys.chain(material.secrets()).cloned());
     name
 }
 

@@ -19,7 +19,8 @@ fn what_one_policy_omits_is_left_to_the_others() {
             steps: Some(20),
             tool_calls: None,
             wall_clock_ms: Some(3_600_000),
-            concurrent_runs: Some(5)
+            concurrent_runs: Some(5),
+            ..Limits::default()
         }
     );
     assert_eq!(rules.retention_ms, Some(2000));

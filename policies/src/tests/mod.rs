@@ -5,6 +5,7 @@ mod combining;
 mod permission;
 mod placement;
 mod properties;
+mod reach;
 
 use std::collections::BTreeMap;
 

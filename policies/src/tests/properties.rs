@@ -64,7 +64,7 @@ fn any_facts() -> impl Strategy<Value = PlacementFacts> {
     (form, any::<bool>(), 0..2000u64, option::weighted(0.2, names(NAMES)), vec(health, NAMES.len())).prop_map(
         |(form, needs_tools, tokens, only, health)| {
             let health = NAMES.iter().map(|name| (*name).to_owned()).zip(health).collect();
-            PlacementFacts { form, needs_tools, tokens, only, health }
+            PlacementFacts { form, needs_tools, tokens, only, health, embeddings: false }
         },
     )
 }
@@ -119,9 +119,9 @@ proptest! {
     ) {
         // What it has no list or folder for, it does not forbid.
         first.tools.allow.get_or_insert_default();
-        let write = (writes && !first.folders.is_empty()).then(|| Write { folder: "f".into(), granted: true, consented });
+        let write = (writes && !first.folders.is_empty()).then(|| Write { folder: "f".into(), granted: true });
         let tool = if write.is_some() { "file_write" } else { "file_read" };
-        let facts = ToolFacts { tool: Some(tool.into()), write, ..ToolFacts::default() };
+        let facts = ToolFacts { tool: Some(tool.into()), write, consented, ..ToolFacts::default() };
         let alone = permit(&combined(std::slice::from_ref(&first)), &label, &facts);
         match permit(&combined(&[first, second]), &label, &facts) {
             Permission::Allowed => prop_assert_eq!(alone, Permission::Allowed),

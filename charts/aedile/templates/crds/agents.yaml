@@ -39,6 +39,14 @@ spec:
           spec:
             description: What the agent is for and what it may use. It can narrow what policy allows, never widen it.
             properties:
+              autonomy:
+                description: 'How far the agent goes alone: assisted (the default), supervised, bounded or long.'
+                enum:
+                - assisted
+                - supervised
+                - bounded
+                - long
+                type: string
               budget:
                 description: The most that one run may spend. The policy's limits apply too.
                 properties:
@@ -46,6 +54,11 @@ spec:
                     description: The most model calls.
                     format: int64
                     maximum: 4294967295
+                    minimum: 1.0
+                    type: integer
+                  tokens:
+                    description: The most tokens, sent and generated.
+                    format: int64
                     minimum: 1.0
                     type: integer
                   toolCalls:
@@ -66,13 +79,18 @@ spec:
                   description: A family of tools.
                   enum:
                   - write
+                  - network
+                  - mcp
                   type: string
                 maxItems: 8
                 type: array
               description:
-                description: What the agent does, for people. It is not sent to a model.
+                description: What the agent does. Only agents and apps that can call this one send it to a model.
                 maxLength: 1024
                 type: string
+              exposed:
+                description: Offers the agent to apps, over MCP and as the gateway's model agent/NAME.
+                type: boolean
               folders:
                 description: The policy's folders that the agent may use. Relative paths start in the first.
                 items:
@@ -97,6 +115,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              memory:
+                description: Gives the agent memory_write and memory_search, over notes that outlast its runs.
+                type: boolean
               mission:
                 description: The system prompt. It is classified like any other material.
                 maxLength: 262144
@@ -125,8 +146,63 @@ spec:
                     minimum: 0.0
                     type: number
                 type: object
+              output:
+                description: The form of the answer.
+                properties:
+                  schema:
+                    description: A JSON Schema. The answer is JSON that fits it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - schema
+                type: object
+              packages:
+                description: Python packages. Their tools are granted in `tools`, as python__NAME.
+                items:
+                  description: A Python package, as `aedile package build` makes it.
+                  properties:
+                    configMap:
+                      description: A ConfigMap in this namespace that holds the archive.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sha256:
+                      description: The archive's SHA-256, in hexadecimal.
+                      pattern: ^[0-9a-fA-F]{64}$
+                      type: string
+                    url:
+                      description: Where to download the archive. The namespace's policies must list its host.
+                      maxLength: 2048
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap, url
+                    rule: has(self.configMap) != has(self.url)
+                  - message: a url needs a sha256
+                    rule: '!has(self.url) || has(self.sha256)'
+                maxItems: 16
+                type: array
+              planning:
+                description: 'Whether the agent makes a plan first: never (the default), auto or always.'
+                enum:
+                - never
+                - auto
+                - always
+                type: string
+              sharedMemory:
+                description: 'With memory: spaces that it shares with the namespace''s other agents that name them.'
+                items:
+                  type: string
+                maxItems: 16
+                type: array
+              skills:
+                description: The policy's skills that the agent may load with skill_load, by name or by a pattern with `*`.
+                items:
+                  type: string
+                maxItems: 256
+                type: array
               tools:
-                description: The tools offered to the model, by name or by a pattern with `*`.
+                description: The tools offered to the model, by name or by a pattern with `*`. `agent__NAME` calls another Agent.
                 items:
                   type: string
                 maxItems: 256

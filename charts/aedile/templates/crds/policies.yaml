@@ -189,6 +189,14 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              exposedMaxClass:
+                description: The highest class of answer that an app gets from an exposed agent or workflow. The default is internal.
+                enum:
+                - public
+                - internal
+                - confidential
+                - restricted
+                type: string
               folders:
                 description: The folders that agents may be granted.
                 items:
@@ -269,16 +277,52 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              hosts:
+                description: The hosts that http_fetch and web_read may call.
+                items:
+                  description: A host that the network tools may call.
+                  properties:
+                    host:
+                      description: A name or an address, with no scheme or port. `*.example.com` is every name below example.com.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxClass:
+                      default: public
+                      description: The highest class that may be sent to it, which is also the class of its answers.
+                      enum:
+                      - public
+                      - internal
+                      - confidential
+                      - restricted
+                      type: string
+                    private:
+                      description: Whether it may have a private, loopback or link-local address.
+                      type: boolean
+                  required:
+                  - host
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - host
+                x-kubernetes-list-type: map
               limits:
                 description: Ceilings that no agent can raise.
                 properties:
                   budget:
-                    description: The most that one run may spend.
+                    description: The most that one run of an agent may spend.
                     properties:
                       steps:
                         description: The most model calls.
                         format: int64
                         maximum: 4294967295
+                        minimum: 1.0
+                        type: integer
+                      tokens:
+                        description: The most tokens, sent and generated.
+                        format: int64
                         minimum: 1.0
                         type: integer
                       toolCalls:
@@ -300,8 +344,159 @@ spec:
                     maximum: 4294967295
                     minimum: 1.0
                     type: integer
+                  costPerDay:
+                    description: The most that the organisation may spend in a day (UTC), in the unit of its substrates' cost.
+                    format: double
+                    minimum: 0.0
+                    type: number
+                  maxAutonomy:
+                    description: The highest autonomy. An agent that asks for more runs with this.
+                    enum:
+                    - assisted
+                    - supervised
+                    - bounded
+                    - long
+                    type: string
+                  requestsPerMinute:
+                    description: The most model calls that the organisation may make in a minute.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 1.0
+                    type: integer
+                  tokensPerDay:
+                    description: The most tokens that the organisation may use in a day (UTC), in runs and through the gateway.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  workflowBudget:
+                    description: The most that one run of a workflow may spend, with all the runs that it starts.
+                    properties:
+                      steps:
+                        description: The most model calls.
+                        format: int64
+                        maximum: 4294967295
+                        minimum: 1.0
+                        type: integer
+                      tokens:
+                        description: The most tokens, sent and generated.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      toolCalls:
+                        description: The most tool calls.
+                        format: int64
+                        maximum: 4294967295
+                        minimum: 0.0
+                        type: integer
+                      wallClock:
+                        description: The most working time, such as 90s, 10m or 2h. Time spent waiting does not count.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              mcpServers:
+                description: The MCP servers whose tools agents may be granted.
+                items:
+                  description: An MCP server. Its tools are named SERVER__TOOL.
+                  properties:
+                    class:
+                      description: The class of its answers. The default is its maxClass.
+                      enum:
+                      - public
+                      - internal
+                      - confidential
+                      - restricted
+                      type: string
+                    command:
+                      description: A program in the pool's image, with its arguments. It runs in the sandbox and speaks over stdio.
+                      items:
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    envFromSecrets:
+                      additionalProperties:
+                        description: One key of a Secret in the release's namespace.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: 'With command: environment variables, each from a Secret in the release''s namespace.'
+                      type: object
+                    maxClass:
+                      default: public
+                      description: The highest class that may be sent to it.
+                      enum:
+                      - public
+                      - internal
+                      - confidential
+                      - restricted
+                      type: string
+                    name:
+                      description: The prefix of its tools' names.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    readOnlyTools:
+                      description: Its tools that change nothing, by their own names or patterns with `*`. The server's hints are ignored.
+                      items:
+                        type: string
+                      maxItems: 256
+                      type: array
+                    timeout:
+                      description: How long one call may take. The default is 60s.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
+                      type: string
+                    tokenSecretRef:
+                      description: 'With url: a bearer token, in a Secret in the release''s namespace.'
+                      properties:
+                        key:
+                          description: The key within the Secret.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      description: Its streamable HTTP endpoint.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: set exactly one of url, command
+                    rule: has(self.url) != has(self.command)
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               namespaceSelector:
                 description: The namespaces that the policy governs. `{}` selects them all.
                 properties:
@@ -341,6 +536,17 @@ spec:
                       type: string
                     description: Labels that a namespace must all have.
                     type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              packages:
+                description: Which Python packages may run.
+                properties:
+                  trustedKeys:
+                    description: Ed25519 public keys, of which one must have signed each package. Omitted, no signature is needed.
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               placement:
@@ -476,6 +682,78 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              search:
+                description: The search engine behind web_search.
+                properties:
+                  apiKeySecretRef:
+                    description: Its API key, in a Secret in the release's namespace.
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  maxClass:
+                    default: public
+                    description: The highest class of query that may be sent to it.
+                    enum:
+                    - public
+                    - internal
+                    - confidential
+                    - restricted
+                    type: string
+                  provider:
+                    description: Which API it speaks.
+                    enum:
+                    - searxng
+                    - brave
+                    type: string
+                  url:
+                    description: Its base URL.
+                    maxLength: 2048
+                    type: string
+                required:
+                - provider
+                - url
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              skills:
+                description: The skills that agents may load. An empty list allows none.
+                items:
+                  description: Instructions in the SKILL.md format that agents may load.
+                  properties:
+                    configMap:
+                      description: The ConfigMap in the release's namespace that holds its SKILL.md. The default is the skill's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The skill's name.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    trusted:
+                      description: Whether someone has read it. Loading any other makes the run restricted.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               statusMaxClass:
                 description: The highest class of answer that is copied into a Run's status. The default is internal.
                 enum:
@@ -499,13 +777,24 @@ spec:
                       type: string
                     maxItems: 256
                     type: array
+                  askTimeout:
+                    description: How long an approval or a question waits for a person before it is refused. The default is 24h.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
+                    type: string
+                  commands:
+                    description: Shell commands that run without asking, as patterns with `*`. Only a single simple command can match.
+                    items:
+                      type: string
+                    maxItems: 256
+                    type: array
                   deny:
                     description: Calls that are refused although the tool is allowed.
                     items:
                       description: Calls that are refused.
                       properties:
                         argument:
-                          description: A glob over each resolved path that the call touches, such as `/matters/hr/**`. Omitted, any call.
+                          description: A glob over each resolved path that the call touches, such as `/matters/hr/**`, or a pattern with `*` over its URL or command. Omitted, any call.
                           type: string
                         tool:
                           description: The tool, by name or by a pattern with `*`.
@@ -516,6 +805,52 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 1024
                     type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              webhook:
+                description: A webhook that is told when a run waits, is held or ends.
+                properties:
+                  consoleUrl:
+                    description: Where people reach the console. A message links to CONSOLE/#/runs/ID.
+                    maxLength: 2048
+                    type: string
+                  phases:
+                    description: The phases to tell of. The default is Waiting, Held, Succeeded, Failed and Cancelled.
+                    items:
+                      description: Where a run stands.
+                      enum:
+                      - Pending
+                      - Running
+                      - Queued
+                      - Waiting
+                      - Held
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      type: string
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                  urlSecretRef:
+                    description: Its URL, in a Secret in the release's namespace.
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - urlSecretRef
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             required:
