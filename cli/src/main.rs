@@ -70,6 +70,8 @@ enum Command {
     /// Export, prove, replay, erase, back up and recover
     #[command(subcommand)]
     Ledger(ledger::Command),
+    /// Serve the gateway and the native API from a state folder, and work on its runs
+    Serve(serve::embedded::Args),
     /// Run a node-agent, as a pool's pod does
     Node(serve::node::Args),
     /// Run the operator, as its pod does
@@ -90,6 +92,7 @@ impl Command {
             Self::Verify(command) => command.run(options).await,
             Self::Audit(command) => command.run(options).await,
             Self::Ledger(command) => command.run(options).await,
+            Self::Serve(args) => serve::until_signalled(async |stop| args.run(options, stop).await).await,
             Self::Node(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
             Self::Policy(command) => command.run(options).await,
             Self::Operator(args) => serve::until_signalled(async |stop| args.run(stop).await).await,

@@ -15,7 +15,7 @@ mod yaml;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use aedile_crds::PolicySpec;
+use aedile_crds::{PolicySpec, RunSpec};
 use aedile_policies::catalog::{Compiled, ProblemKind, Resources, Subject, compile};
 
 pub use self::{
@@ -39,6 +39,8 @@ pub struct Manifests {
     pub compiled: Compiled,
     /// By name. They are never written anywhere.
     pub secrets: BTreeMap<String, Data>,
+    /// Only `aedile serve` starts them.
+    pub runs: BTreeMap<Identity, RunSpec>,
     pub errors: Vec<Problem>,
     config_maps: BTreeMap<String, Data>,
     documents: BTreeMap<Identity, Document>,

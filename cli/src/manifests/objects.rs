@@ -190,12 +190,16 @@ impl Manifests {
                 let spec = shapes.read::<Resource<AgentSpec>>(document)?.spec;
                 self.resources.agents.insert((id.namespace.clone(), name), spec);
             }
-            Kind::Run => shapes.read::<Resource<RunSpec>>(document)?.spec.validate().map_err(|faults| {
-                faults
-                    .into_iter()
-                    .map(|fault| document.problem(&fault.path, fault.message))
-                    .collect::<Vec<_>>()
-            })?,
+            Kind::Run => {
+                let spec = shapes.read::<Resource<RunSpec>>(document)?.spec;
+                spec.validate().map_err(|faults| {
+                    faults
+                        .into_iter()
+                        .map(|fault| document.problem(&fault.path, fault.message))
+                        .collect::<Vec<_>>()
+                })?;
+                self.runs.insert(id.clone(), spec);
+            }
             Kind::PolicyTest => {}
         }
         Ok(())

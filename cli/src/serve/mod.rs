@@ -1,7 +1,9 @@
-//! What the pods run: each command logs as JSON and stops in good order on a signal.
+//! The commands that serve until a signal, and then stop in good order. Those of pods log as JSON.
 
+pub mod embedded;
 pub mod ledger;
 pub mod node;
+mod objects;
 pub mod operator;
 
 use tokio_util::sync::CancellationToken;

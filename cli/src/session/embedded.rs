@@ -20,7 +20,12 @@ use aedile_node::{Node, Secrets, Site};
 use anyhow::{Context, bail};
 use prometheus::Registry;
 
-use crate::{draft::Draft, exit::Usage, manifests, output};
+use crate::{
+    draft::Draft,
+    exit::Usage,
+    manifests::{self, Manifests},
+    output,
+};
 
 pub const DATABASE: &str = "ledger.db";
 /// If it is there, the ledger has moved to the PostgreSQL that it names.
@@ -48,16 +53,18 @@ impl Embedded {
 
     /// Makes the manifests in `files` the catalog, and the state folder if it is new.
     pub async fn apply(folder: &Path, files: &[PathBuf]) -> anyhow::Result<Self> {
-        let manifests = manifests::load(files)?;
+        Self::install(folder, &manifests::load(files)?).await
+    }
+
+    pub async fn install(folder: &Path, manifests: &Manifests) -> anyhow::Result<Self> {
         for warning in manifests.warnings() {
             output::warn(output::text(&warning.to_string()));
         }
         let embedded = Self::open_or_create(folder).await?;
         embedded.ledger.publish(manifests.catalog(&embedded.folder)?).await?;
-        let secrets = manifests
-            .secrets
-            .into_iter()
-            .flat_map(|(name, data)| data.into_iter().map(move |(key, value)| (name.clone(), key, value)));
+        let secrets = (manifests.secrets.iter()).flat_map(|(name, data)| {
+            data.iter().map(|(key, value)| (name.clone(), key.clone(), value.clone()))
+        });
         Ok(Self { secrets: Secrets::memory(secrets), ..embedded })
     }
 
@@ -98,12 +105,25 @@ impl Embedded {
         Arc::new(self.ledger.clone())
     }
 
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
     pub async fn close(self) -> anyhow::Result<()> {
         Ok(self.ledger.close().await?)
     }
 
     /// Runs a node that works on `run` and nothing else, until `until` is ready.
     pub async fn drive<T>(&self, run: RunId, until: impl Future<Output = T>) -> anyhow::Result<T> {
+        self.with_node(Some(run), async |_| until.await).await
+    }
+
+    /// Runs a node for as long as `work` takes. Without `only`, it takes any run.
+    pub async fn with_node<T>(
+        &self,
+        only: Option<RunId>,
+        work: impl AsyncFnOnce(&Node) -> T,
+    ) -> anyhow::Result<T> {
         let key = SecretKey::generate();
         // Taken before enrolling, so that every enrolled node that lives holds its lock.
         let _lock = self.lock(key.public())?.context("a new node's lock is already held")?;
@@ -120,12 +140,12 @@ impl Embedded {
             key,
             secrets: self.secrets.clone(),
             site: Site::Embedded { state: self.folder.clone() },
-            only: Some(run),
+            only,
             registry: Registry::new(),
         })
         .await?;
         let ended = tokio::select! {
-            value = until => Ok(value),
+            value = work(&node) => Ok(value),
             Err(error) = self.keep_releasing() => Err(error),
             error = self.ledger.failed() => Err(error.into()),
             error = node.failed() => Err(error.into()),

@@ -17,7 +17,7 @@ use aedile_policies::Rules;
 use anyhow::bail;
 use futures::{Stream, TryStreamExt, stream};
 
-pub use self::embedded::{DATABASE, DATABASE_URL, Embedded};
+pub use self::embedded::{DATABASE, DATABASE_URL, Embedded, local_user};
 use crate::{exit::Usage, manifests::DEFAULT_NAMESPACE, options::Options};
 
 pub struct Session {

@@ -10,7 +10,7 @@ use axum::{
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    Context, Rejection, Reply,
+    Context, Rejection, Release, Reply, Site,
     cluster::{Account, Right},
 };
 use crate::{
@@ -36,10 +36,11 @@ impl FromRequestParts<Arc<Context>> for Pod {
         let key = peer(parts)?.chain.first().and_then(ed25519_key);
         let key = key.ok_or_else(|| stranger("enrolment needs a certificate for the node's Ed25519 key"))?;
         let token = bearer(parts).ok_or_else(|| stranger("enrolment needs the pod's token"))?;
-        let account = context.cluster.bearer(token, Some(AUDIENCE)).await?;
+        let Release { cluster, namespace, .. } = context.release()?;
+        let account = cluster.bearer(token, Some(AUDIENCE)).await?;
         let account = account.ok_or_else(|| stranger("the token is not valid for the audience `aedile`"))?;
 
-        let pools = format!("system:serviceaccount:{}:aedile-pool-", context.namespace);
+        let pools = format!("system:serviceaccount:{namespace}:aedile-pool-");
         let pool = account.name.strip_prefix(&pools).filter(|pool| !pool.is_empty());
         let pool =
             pool.ok_or_else(|| Error::Forbidden(format!("{} is not the account of a pool", account.name)))?;
@@ -76,36 +77,64 @@ impl<S: Sync> FromRequestParts<S> for Operator {
 }
 
 pub(super) struct User {
-    account: Arc<Account>,
+    who: Who,
     context: Arc<Context>,
     _call: OwnedSemaphorePermit,
+}
+
+enum Who {
+    Kubernetes(Arc<Account>),
+    /// The holder of a state folder's token, who could as well open the folder.
+    Owner(String),
+}
+
+impl Who {
+    /// As at the API server, a valid certificate comes before a token.
+    async fn calling(parts: &Parts, context: &Context) -> Result<Self, Error> {
+        match &context.site {
+            Site::Local(owner) => {
+                let owner = bearer(parts).and_then(|token| owner.holding(token));
+                owner.map(Self::Owner).ok_or_else(|| stranger("this needs the bearer token in STATE/token"))
+            }
+            Site::Release(release) => {
+                let account = match (release.cluster.holder(&peer(parts)?.chain).await?, bearer(parts)) {
+                    (None, Some(token)) => release.cluster.bearer(token, None).await?,
+                    (holder, _) => holder,
+                };
+                account.map(Self::Kubernetes).ok_or_else(|| {
+                    stranger("this needs a bearer token or a client certificate that the cluster accepts")
+                })
+            }
+        }
+    }
 }
 
 impl FromRequestParts<Arc<Context>> for User {
     type Rejection = Rejection;
 
-    /// As at the API server, a valid certificate comes before a token.
     async fn from_request_parts(parts: &mut Parts, context: &Arc<Context>) -> Reply<Self> {
-        let account = match (context.cluster.holder(&peer(parts)?.chain).await?, bearer(parts)) {
-            (None, Some(token)) => context.cluster.bearer(token, None).await?,
-            (holder, _) => holder,
-        };
-        let account = account.ok_or_else(|| {
-            stranger("this needs a bearer token or a client certificate that the cluster accepts")
-        })?;
+        let who = Who::calling(parts, context).await?;
         let call = context.user_calls.clone().try_acquire_owned();
         let call = call.map_err(|_| Error::Unavailable("it has too many calls in progress".into()))?;
-        Ok(Self { account, context: context.clone(), _call: call })
+        Ok(Self { who, context: context.clone(), _call: call })
     }
 }
 
 impl User {
     pub fn name(&self) -> &str {
-        &self.account.name
+        match &self.who {
+            Who::Kubernetes(account) => &account.name,
+            Who::Owner(name) => name,
+        }
     }
 
     pub async fn may(&self, right: Right, namespace: Option<&str>) -> Result<bool, Error> {
-        self.context.cluster.allows(&self.account, right, namespace).await
+        match &self.who {
+            Who::Kubernetes(account) => {
+                self.context.release()?.cluster.allows(account, right, namespace).await
+            }
+            Who::Owner(_) => Ok(true),
+        }
     }
 
     pub async fn require(&self, right: Right, namespace: Option<&str>) -> Result<(), Error> {

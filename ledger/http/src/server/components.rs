@@ -42,7 +42,7 @@ async fn enrol(
 ) -> Reply<Json<EnrolReply>> {
     let Pod { name, pool, account, key } = pod;
     let identity = Identity::Node { id: key, pool: pool.clone() };
-    let certificate = context.authority.issue(&identity, &key).map_err(Error::from)?;
+    let certificate = context.release()?.authority.issue(&identity, &key).map_err(Error::from)?;
     let enrolment = Enrolment {
         node: name.clone(),
         key,

@@ -5,6 +5,7 @@ mod cache;
 mod caller;
 mod cluster;
 mod components;
+mod local;
 mod native;
 
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use self::cluster::Cluster;
-pub use self::native::openapi;
+pub use self::{local::Local, native::openapi};
 use crate::{
     pki::{self, Authority, Identity},
     tls::{self, Callers},
@@ -34,12 +35,41 @@ pub const MAX_USER_CALLS: usize = 2048;
 
 struct Context {
     ledger: Ledger,
-    authority: Authority,
-    cluster: Cluster,
-    /// The release's namespace, in which the pools' ServiceAccounts live.
-    namespace: String,
+    site: Site,
     user_calls: Arc<Semaphore>,
     shutdown: CancellationToken,
+}
+
+/// What says who a caller is.
+enum Site {
+    Release(Box<Release>),
+    Local(local::Owner),
+}
+
+struct Release {
+    authority: Authority,
+    cluster: Cluster,
+    /// The pools' ServiceAccounts live in it.
+    namespace: String,
+}
+
+impl Context {
+    fn new(ledger: Ledger, site: Site, shutdown: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { ledger, site, user_calls: Arc::new(Semaphore::new(MAX_USER_CALLS)), shutdown })
+    }
+
+    fn release(&self) -> Result<&Release, Error> {
+        match &self.site {
+            Site::Release(release) => Ok(release),
+            Site::Local(_) => Err(Error::Invalid("this ledger is not on a cluster".into())),
+        }
+    }
+
+    /// The native API, beside `others`.
+    fn router(self: Arc<Self>, others: Routes) -> Router {
+        let stopping = middleware::from_fn_with_state(self.shutdown.clone(), unless_stopping);
+        others.nest(wire::API, native::routes()).with_state(self).layer(stopping)
+    }
 }
 
 /// Serves until `shutdown`. `cluster` is asked who callers are and what they may do.
@@ -52,12 +82,8 @@ pub async fn serve(
     shutdown: CancellationToken,
 ) -> Result<(), pki::Error> {
     let credentials = authority.credentials(Identity::Ledger)?;
-    let (cluster, user_calls) = (Cluster::new(cluster), Arc::new(Semaphore::new(MAX_USER_CALLS)));
-    let context = Context { ledger, authority, cluster, namespace, user_calls, shutdown: shutdown.clone() };
-    let router = components::routes()
-        .nest(wire::API, native::routes())
-        .with_state(Arc::new(context))
-        .layer(middleware::from_fn_with_state(shutdown.clone(), unless_stopping));
+    let site = Site::Release(Box::new(Release { authority, cluster: Cluster::new(cluster), namespace }));
+    let router = Context::new(ledger, site, shutdown.clone()).router(components::routes());
     tls::serve(listener, &credentials, Callers::Anyone, router, shutdown).await
 }
 

@@ -1,0 +1,89 @@
+//! `aedile serve`: the ledger, one node and every API, in one process and on one port.
+
+use std::{fs, io, path::Path};
+
+use aedile_ledger_http::server::Local;
+use aedile_node::Node;
+use anyhow::{Context, bail};
+use axum::{routing::get, serve::ListenerExt};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::objects;
+use crate::{
+    draft::Draft,
+    exit::Usage,
+    manifests::{self, Manifests},
+    options::Options,
+    output,
+    session::{Embedded, local_user},
+};
+
+const TOKEN: &str = "token";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The address to listen on; port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    listen: String,
+}
+
+impl Args {
+    pub async fn run(self, options: &Options, shutdown: CancellationToken) -> anyhow::Result<()> {
+        let Some(state) = &options.state else {
+            bail!(Usage("serve needs --state DIR; on a cluster, the chart installs the gateway".into()))
+        };
+        let (embedded, manifests) = if options.files.is_empty() {
+            (Embedded::open(state).await?, Manifests::default())
+        } else {
+            let manifests = manifests::load(&options.files)?;
+            (Embedded::install(state, &manifests).await?, manifests)
+        };
+        let serve = async |_: &Node| {
+            let token = token(&state.join(TOKEN))?;
+            // Only now, so that whoever waits for the port finds the token.
+            let listener = TcpListener::bind(&self.listen).await;
+            let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
+            objects::start(&manifests, embedded.ledger()).await?;
+            announce(&listener, state, options)?;
+
+            let local = Local::new(embedded.ledger().clone(), local_user(), &token, shutdown.clone());
+            let router = local.router().route("/healthz", get(async || "ok\n"));
+            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+            Ok(axum::serve(listener, router).with_graceful_shutdown(shutdown.cancelled_owned()).await?)
+        };
+        let served = embedded.with_node(None, serve).await.flatten();
+        served.and(embedded.close().await)
+    }
+}
+
+/// The token outlives the process, so that apps go on working after a restart.
+fn token(file: &Path) -> anyhow::Result<String> {
+    let kept = match fs::read_to_string(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        read => read.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    if !kept.trim().is_empty() {
+        return Ok(kept.trim().to_owned());
+    }
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)?;
+    let token = BASE64_URL_SAFE_NO_PAD.encode(random);
+    Draft::replace(file, token.as_bytes())?;
+    Ok(token)
+}
+
+fn announce(listener: &TcpListener, state: &Path, options: &Options) -> anyhow::Result<()> {
+    let (address, token) = (listener.local_addr()?, state.join(TOKEN));
+    if !address.ip().is_loopback() {
+        output::warn("this is plain HTTP; put a proxy that ends TLS between it and other machines");
+    }
+    let url = format!("http://{address}");
+    if options.json {
+        output::print(json!({"url": url, "tokenFile": token}))
+    } else {
+        output::print(format_args!("Serving on {url}; the token is in {}", token.display()))
+    }
+}
