@@ -72,7 +72,7 @@ fn entry(line: Line) -> (Event, Option<Payload>) {
             (Event::Inference { policy, label, facts, placement }, None)
         }
         Line::Write => {
-            let write = Some(Write { folder: "out".into(), granted: true, consented: true });
+            let write = Some(Write { folder: "out".into(), granted: true });
             let facts = ToolFacts { write, ..ToolFacts::default() };
             (Event::Tool { policy, label, facts, permission: Permission::Allowed }, None)
         }

@@ -82,7 +82,6 @@ impl Gate {
         let write = |folder: &str| Write {
             folder: folder.to_owned(),
             granted: agent.folders.iter().any(|grant| grant.name == folder && grant.write),
-            consented: agent.consents.contains(&Consent::Write),
         };
         ToolFacts {
             tool: Some(tool),
@@ -91,6 +90,8 @@ impl Gate {
                 .and_then(|plan| perimeter.deny.denying(&call.name, plan.paths()))
                 .map(str::to_owned),
             write: plan.and_then(ToolPlan::written_folder).map(write),
+            consented: agent.consents.contains(&Consent::Write),
+            ..ToolFacts::default()
         }
     }
 }
