@@ -93,7 +93,7 @@ impl Gate {
     }
 }
 
-fn finding(policy: &str, analyzer: &Analyzer, Entity { span, kind, .. }: &Entity) -> Finding {
+pub(crate) fn finding(policy: &str, analyzer: &Analyzer, Entity { span, kind, .. }: &Entity) -> Finding {
     let cause = format!("{policy}#analyzer").into();
     Finding { span: span.clone(), cause, kind: kind.as_str().into(), class: analyzer.class, sealed: false }
 }

@@ -22,7 +22,7 @@ use crate::{
 
 /// Low enough for any tokeniser, so that the estimate rules out no substrate that would do. One that
 /// overflows all the same says so, and the step passes to the next.
-const BYTES_PER_TOKEN: usize = 5;
+pub(crate) const BYTES_PER_TOKEN: usize = 5;
 
 /// An answer that stops short must not pass for a whole one.
 const CUT_OFF: &str = "\n\n[The answer was cut off at the token limit.]";

@@ -7,6 +7,7 @@
 
 mod analysis;
 mod brief;
+pub mod call;
 mod clearance;
 mod gate;
 mod halt;

@@ -133,7 +133,7 @@ fn usable(completion: Completion) -> Result<Completion, Failure> {
     Ok(completion)
 }
 
-fn fact(health: &aedile_substrates::Health) -> Health {
+pub(super) fn fact(health: &aedile_substrates::Health) -> Health {
     match health.state {
         State::Ready => {
             Health::Up(health.latency.map_or(0, |latency| latency.as_millis().try_into().unwrap_or(u32::MAX)))

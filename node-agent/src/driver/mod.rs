@@ -2,6 +2,7 @@
 
 mod analysis;
 mod attempts;
+mod call;
 mod inference;
 mod tool;
 

@@ -7,7 +7,7 @@ use super::{Reply, Stop, calls::Piece, ids::CallIds, items, text};
 use crate::Failure;
 
 /// The format requires a limit, and every model accepts this one.
-const DEFAULT_MAX_TOKENS: u32 = 4096;
+pub(super) const DEFAULT_MAX_TOKENS: u32 = 4096;
 
 pub(super) fn encode(request: &ModelRequest, model: &str) -> Value {
     let mut ids =

@@ -4,6 +4,7 @@ mod anthropic;
 mod calls;
 mod ids;
 mod openai;
+pub mod translate;
 
 use aedile_engine::{Completion, ModelRequest, Usage};
 use calls::Calls;

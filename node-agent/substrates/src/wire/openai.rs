@@ -7,7 +7,7 @@ use url::Url;
 use super::{Reply, Stop, calls::Piece, ids::CallIds, items, text};
 use crate::Failure;
 
-const MAX_ID_BYTES: usize = 40;
+pub(super) const MAX_ID_BYTES: usize = 40;
 
 pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
     let mut ids = CallIds::new(|id| id.len() <= MAX_ID_BYTES);
@@ -30,7 +30,7 @@ pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
 }
 
 /// OpenAI's reasoning models refuse the older name, and other servers ignore or refuse the newer.
-fn limit_field(base: &Url) -> &'static str {
+pub(super) fn limit_field(base: &Url) -> &'static str {
     let openai_hosts = [".openai.com", ".openai.azure.com", ".cognitiveservices.azure.com"];
     let is_openai =
         base.domain().is_some_and(|host| openai_hosts.iter().any(|suffix| host.ends_with(suffix)));

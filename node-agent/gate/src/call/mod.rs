@@ -1,0 +1,1 @@
+//! The gate of one request to the gateway.

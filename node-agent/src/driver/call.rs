@@ -1,0 +1,1 @@
+//! Takes one request to the gateway to a substrate.
