@@ -154,17 +154,23 @@ impl AgentSpec {
             at.text("mission", &self.mission, MAX_MISSION);
             at.within("model", |at| self.model.check(at));
             at.each("tools", &self.tools, 256, |tool, at| at.filled("", tool));
-            at.unique("folders", "name", self.folders.iter().map(|grant| &grant.name));
-            at.each("folders", &self.folders, 64, |grant, at| {
-                at.label_name("name", &grant.name);
-                at.optional("subPath", &grant.sub_path, |path, at| at.relative_path("", path));
-            });
+            FolderGrant::check_all(&self.folders, at);
             at.within("budget", |at| self.budget.check(at));
             at.each("sharedMemory", &self.shared_memory, 16, |space, at| at.label_name("", space));
             at.require("sharedMemory", self.memory || self.shared_memory.is_empty(), "needs `memory: true`");
             at.each("skills", &self.skills, 256, |skill, at| at.filled("", skill));
             at.each("packages", &self.packages, 16, PackageRef::check);
         })
+    }
+}
+
+impl FolderGrant {
+    pub(crate) fn check_all(grants: &[Self], at: &mut Checker) {
+        at.unique("folders", "name", grants.iter().map(|grant| &grant.name));
+        at.each("folders", grants, 64, |grant, at| {
+            at.label_name("name", &grant.name);
+            at.optional("subPath", &grant.sub_path, |path, at| at.relative_path("", path));
+        });
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! cluster (caches) ─► catalog ─► Publication ─┬► pool                      DaemonSets
-//!                        │                    ├► substrate, policy, agent  status
+//!                        │                    ├► substrate, policy, record status
 //!                        ▼                    └► run                       status
 //!                      ledger ─► feed (health, runs) ─┘
 //! ```
@@ -11,7 +11,6 @@
 //! rather than at one object at a time. Each is a pure function from a snapshot to what should be,
 //! and a reconciler that writes the difference. A pass runs only when something has changed.
 
-mod agent;
 mod catalog;
 mod cluster;
 mod config;
@@ -26,6 +25,7 @@ mod metrics;
 mod policy;
 mod pool;
 mod reconcile;
+mod record;
 mod run;
 mod snapshot;
 mod status;
@@ -89,7 +89,8 @@ async fn control(config: Config, client: Client, instance: String, metrics: Metr
     tasks.spawn(pool::control(context.clone(), owner));
     tasks.spawn(substrate::control(context.clone()));
     tasks.spawn(policy::control(context.clone()));
-    tasks.spawn(agent::control(context.clone()));
+    tasks.spawn(record::control(context.clone(), "agent", |cluster| &cluster.agents));
+    tasks.spawn(record::control(context.clone(), "workflow", |cluster| &cluster.workflows));
     tasks.spawn(keys::control(context.clone()));
     tasks.spawn(run::expiry::control(context.clone()));
     tasks.spawn(run::control(context));

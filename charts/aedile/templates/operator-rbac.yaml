@@ -12,13 +12,13 @@ metadata:
   labels: {{- include "aedile.labels" . | nindent 4 }}
 rules:
   - apiGroups: [aedile.dev]
-    resources: [substrates, policies, agents, runs]
+    resources: [substrates, policies, agents, workflows, runs]
     verbs: [list, watch]
   - apiGroups: [aedile.dev]
     resources: [runs]
     verbs: [get, delete]
   - apiGroups: [aedile.dev]
-    resources: [substrates/status, policies/status, agents/status, runs/status]
+    resources: [substrates/status, policies/status, agents/status, workflows/status, runs/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [namespaces]

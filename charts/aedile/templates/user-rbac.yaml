@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "aedile.labels" . | nindent 4 }}
 rules:
   - apiGroups: [aedile.dev]
-    resources: [agents, runs]
+    resources: [agents, workflows, runs]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [aedile.dev]
     resources: [runs/log]
@@ -19,7 +19,7 @@ metadata:
   labels: {{- include "aedile.labels" . | nindent 4 }}
 rules:
   - apiGroups: [aedile.dev]
-    resources: [agents]
+    resources: [agents, workflows]
     verbs: [get, list, watch]
   - apiGroups: [aedile.dev]
     resources: [runs]
@@ -64,7 +64,7 @@ metadata:
   labels: {{- include "aedile.labels" . | nindent 4 }}
 rules:
   - apiGroups: [aedile.dev]
-    resources: [substrates, policies, agents, runs]
+    resources: [substrates, policies, agents, workflows, runs]
     verbs: [get, list, watch]
 ---
 # Lets the CLI reach the ledger, which then authenticates and authorises every call itself.

@@ -7,18 +7,25 @@ pub use admission::unknown_keys_admission;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{Agent, Policy, Run, Substrate};
+use crate::{Agent, Policy, Run, Substrate, Workflow};
 
 /// The CustomResourceDefinition of each kind.
-pub fn custom_resources() -> [Value; 4] {
+pub fn custom_resources() -> [Value; 5] {
     let substrate = [text("Jurisdiction", ".spec.jurisdiction"), text("Max Class", ".spec.maxClass")];
     let run = [
         text("Agent", ".spec.agent"),
+        text("Workflow", ".spec.workflow"),
         text("Phase", ".status.phase"),
         text("Class", ".status.class"),
         json!({"name": "Steps", "type": "integer", "jsonPath": ".status.steps"}),
     ];
-    [definition::<Substrate>(&substrate), policy(), definition::<Agent>(&[]), definition::<Run>(&run)]
+    [
+        definition::<Substrate>(&substrate),
+        policy(),
+        definition::<Agent>(&[]),
+        definition::<Workflow>(&[text("Schedule", ".spec.schedule.cron")]),
+        definition::<Run>(&run),
+    ]
 }
 
 /// A client that does not ask for strict validation has unknown keys pruned in silence, and a

@@ -90,8 +90,8 @@ fn an_agents_and_a_runs_faults_are_named_by_path() {
         "spec.mission spec.model.substrates spec.model.temperature spec.folders[0].subPath"
     );
     let run = RunSpec {
-        agent: "Helper".into(),
-        message: "é".repeat(aedile_crds::MAX_RUN_MESSAGE + 1),
+        agent: Some("Helper".into()),
+        message: Some("é".repeat(aedile_crds::MAX_RUN_MESSAGE + 1)),
         ..RunSpec::default()
     };
     assert_eq!(paths(run.validate()), "spec.agent spec.message");

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use aedile_crds::{Agent, Invalid, LabelSelector, Policy, PolicySpec, Substrate};
+use aedile_crds::{Agent, Invalid, LabelSelector, Policy, PolicySpec, Substrate, Workflow};
 use aedile_policies::{
     catalog::{
         Compiled, PolicySource, Problem, ProblemKind, Resources, Subject, compile, config_maps::ConfigMaps,
@@ -47,6 +47,12 @@ impl Named for Agent {
     }
 }
 
+impl Named for Workflow {
+    fn subject(object: &Observed<Self>) -> Subject {
+        Subject::Workflow { namespace: object.namespace().to_owned(), name: object.name().to_owned() }
+    }
+}
+
 #[derive(Default)]
 pub struct Sources {
     pub config_maps: ConfigMaps,
@@ -54,6 +60,7 @@ pub struct Sources {
     pub substrates: Vec<Arc<Observed<Substrate>>>,
     pub policies: Vec<Arc<Observed<Policy>>>,
     pub agents: Vec<Arc<Observed<Agent>>>,
+    pub workflows: Vec<Arc<Observed<Workflow>>>,
 }
 
 /// A catalog that the ledger has yet to see.
@@ -83,6 +90,10 @@ impl Draft {
         for agent in &sources.agents {
             let key = (agent.namespace().to_owned(), agent.name().to_owned());
             resources.agents.extend(draft.admit(agent, |_| Ok(())).ok().map(|spec| (key, spec)));
+        }
+        for workflow in &sources.workflows {
+            let key = (workflow.namespace().to_owned(), workflow.name().to_owned());
+            resources.workflows.extend(draft.admit(workflow, |_| Ok(())).ok().map(|spec| (key, spec)));
         }
         for policy in &sources.policies {
             let source = draft.admit_policy(policy, &resources, config);

@@ -87,6 +87,7 @@ pub async fn control(context: Arc<Context>) {
         cluster.substrates.edits(),
         cluster.policies.edits(),
         cluster.agents.edits(),
+        cluster.workflows.edits(),
         cluster.contents.changes(),
         trigger(&context.reconnected),
     ];
@@ -102,6 +103,7 @@ async fn reconcile(context: &Context) -> Result<(), Error> {
         substrates: cluster.substrates.all(),
         policies: cluster.policies.all(),
         agents: cluster.agents.all(),
+        workflows: cluster.workflows.all(),
     };
     let draft = Draft::of(&sources, &stored.history, &context.config);
     // First, so that no signature is ever in force that a restart would forget.

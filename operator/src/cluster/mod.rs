@@ -4,7 +4,7 @@ mod cache;
 mod inventory;
 mod observed;
 
-use aedile_crds::{Agent, Policy, Run, Substrate};
+use aedile_crds::{Agent, Policy, Run, Substrate, Workflow};
 use aedile_policies::catalog::config_maps::CONTENTS_LABEL;
 pub use cache::Cache;
 pub use inventory::Inventory;
@@ -22,6 +22,7 @@ pub struct Cluster {
     pub substrates: Cache<Observed<Substrate>>,
     pub policies: Cache<Observed<Policy>>,
     pub agents: Cache<Observed<Agent>>,
+    pub workflows: Cache<Observed<Workflow>>,
     pub runs: Cache<Observed<Run>>,
     pub namespaces: Cache<Namespace>,
     /// The ConfigMaps that hold a skill or a package.
@@ -52,6 +53,7 @@ impl Cluster {
             substrates: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             policies: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             agents: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
+            workflows: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             runs: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             namespaces: Cache::fill(Api::all(client()), all(), |_| (), tasks).await,
             contents: Cache::fill(Api::all(client()), all().labels(CONTENTS_LABEL), |_| (), tasks).await,

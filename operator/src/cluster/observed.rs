@@ -2,7 +2,7 @@ use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
 
 use aedile_crds::{
     Agent, AgentSpec, Condition, Invalid, Policy, PolicySpec, Run, RunSpec, RunStatus, Status, Substrate,
-    SubstrateSpec,
+    SubstrateSpec, Workflow, WorkflowSpec,
 };
 use kube::{Resource, api::ObjectMeta};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -34,6 +34,11 @@ impl Kind for Policy {
 
 impl Kind for Agent {
     type Spec = AgentSpec;
+    type Status = Status;
+}
+
+impl Kind for Workflow {
+    type Spec = WorkflowSpec;
     type Status = Status;
 }
 

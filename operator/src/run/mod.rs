@@ -11,7 +11,7 @@ mod tests;
 
 use std::{collections::HashMap, sync::Arc};
 
-use aedile_crds::{Run, RunSpec};
+use aedile_crds::{Run, RunSpec, Target};
 use aedile_ledger::{
     RunId,
     api::{RunObject, RunView, Submission},
@@ -103,8 +103,11 @@ fn action(context: &Context, run: &Observed<Run>, readiness: Option<&Readiness>)
         (known.link, known.views.get(run.uid()).cloned())
     };
     next(run, link, view.as_deref(), |spec| {
-        let agent = context.cluster.agents.get(Some(run.namespace()), &spec.agent);
-        readiness.ok_or(None)?.check(run.namespace(), spec, agent.as_deref())
+        let (readiness, cluster, namespace) = (readiness.ok_or(None)?, &context.cluster, run.namespace());
+        readiness.check(namespace, spec, |target| match target {
+            Target::Agent(name) => cluster.agents.get(Some(namespace), name).map(|agent| readiness.standing(&agent)),
+            Target::Workflow(name) => cluster.workflows.get(Some(namespace), name).map(|found| readiness.standing(&found)),
+        })
     })
 }
 
@@ -166,8 +169,8 @@ async fn submit(context: &Context, run: &Observed<Run>) -> Result<(), Error> {
     let object = object_of(run);
     let submission = Submission {
         namespace: run.namespace().to_owned(),
-        agent: spec.agent.clone(),
-        message: spec.message.clone(),
+        agent: spec.target().to_string(),
+        message: spec.text(),
         class: spec.class,
         by: attribution(&object),
         key: None,

@@ -1,13 +1,13 @@
 //! Whether a Run may be submitted yet. This is what lets resources be applied in any order: a run
 //! that started too early would be held, and need a person.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::{BTreeMap, BTreeSet}, sync::Arc};
 
-use aedile_crds::{Agent, AgentSpec, Class, Policy, RunSpec, Substrate};
+use aedile_crds::{AgentSpec, Class, Policy, RunSpec, Substrate, Target};
 use aedile_policies::Rules;
 
 use crate::{
-    catalog::Standing,
+    catalog::{Named, Standing},
     cluster::{Kind, Observed},
     context::Context,
     snapshot::Snapshot,
@@ -46,26 +46,27 @@ impl Readiness {
         Self { snapshot, policies: by_name(policies), substrates: by_name(substrates), is_current }
     }
 
-    pub fn check(&self, namespace: &str, run: &RunSpec, agent: Option<&Observed<Agent>>) -> Verdict {
-        let publication = &self.snapshot.publication;
-        let Some(agent) = agent else {
-            let message = format!("spec.agent: Agent {:?} does not exist in this namespace", run.agent);
-            return Err(Some(Outcome::new(State::Blocked, reason::UNRESOLVED, message)));
-        };
-        if let Err(why) = &publication.receipt {
-            return waiting(reason::LEDGER_UNAVAILABLE, why.clone());
-        }
-        match publication.standing(agent) {
-            Standing::InForce if self.is_current => {}
-            Standing::InForce | Standing::Unknown => return Err(None),
-            Standing::Objected(why) => {
-                return waiting("AgentNotReady", format!("Agent {:?}: {}", run.agent, why.message));
+    pub fn standing<K: Named>(&self, object: &Observed<K>) -> Standing {
+        self.snapshot.publication.standing(object)
+    }
+
+    /// `standing` is None for an Agent or Workflow that does not exist.
+    pub fn check(&self, namespace: &str, run: &RunSpec, standing: impl Fn(Target) -> Option<Standing>) -> Verdict {
+        let namespaces = &self.snapshot.publication.compiled.catalog.namespaces;
+        let (mut pending, mut seen, mut agents) = (vec![run.target()], BTreeSet::new(), Vec::new());
+        while let Some(target) = pending.pop() {
+            self.check_target(target, standing(target))?;
+            let entry = namespaces.get(namespace).ok_or(None)?;
+            match target {
+                Target::Agent(name) => agents.push(entry.agents.get(name).ok_or(None)?),
+                Target::Workflow(name) => {
+                    let targets = entry.workflows.get(name).ok_or(None)?.targets();
+                    pending.extend(targets.filter(|target| seen.insert(*target)));
+                }
             }
         }
-        let entry = &publication.compiled.catalog.namespaces[namespace];
-        let (Ok(policy), Some(agent)) = (&entry.policy, entry.agents.get(&run.agent)) else {
-            return Err(None);
-        };
+        let entry = &namespaces[namespace];
+        let policy = entry.policy.as_ref().map_err(|_| None)?;
         for name in &policy.rules.policies {
             let policy = self.policies.get(name).ok_or(None)?;
             if !policy.is(INITIALIZED) {
@@ -75,7 +76,23 @@ impl Readiness {
         if let Some(obstacle) = self.snapshot.pool_obstacle(&entry.pool) {
             return waiting("PoolNotReady", obstacle.message.clone());
         }
-        self.check_substrates(&policy.rules, agent, run)
+        agents.into_iter().try_for_each(|agent| self.check_substrates(&policy.rules, agent, run))
+    }
+
+    fn check_target(&self, target: Target, standing: Option<Standing>) -> Verdict {
+        let (kind, name) = (target.kind(), target.name());
+        let Some(standing) = standing else {
+            let message = format!("spec.{}: {kind} {name:?} does not exist in this namespace", kind.to_lowercase());
+            return Err(Some(Outcome::new(State::Blocked, reason::UNRESOLVED, message)));
+        };
+        if let Err(why) = &self.snapshot.publication.receipt {
+            return waiting(reason::LEDGER_UNAVAILABLE, why.clone());
+        }
+        match standing {
+            Standing::InForce if self.is_current => Ok(()),
+            Standing::InForce | Standing::Unknown => Err(None),
+            Standing::Objected(why) => waiting(&format!("{kind}NotReady"), format!("{kind} {name:?}: {}", why.message)),
+        }
     }
 
     fn check_substrates(&self, rules: &Rules, agent: &AgentSpec, run: &RunSpec) -> Verdict {

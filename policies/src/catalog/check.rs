@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aedile_crds::{AgentSpec, Invalid, PolicySpec, RESERVED_SERVERS, SubstrateSpec};
+use aedile_crds::{AgentSpec, FolderGrant, Invalid, PolicySpec, RESERVED_SERVERS, SubstrateSpec};
 
 use crate::{
     DenyRules, EffectivePolicy, Rules, agent_has,
@@ -52,6 +52,7 @@ pub enum Subject {
     Substrate(String),
     Policy(String),
     Agent { namespace: String, name: String },
+    Workflow { namespace: String, name: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,29 +112,20 @@ pub(super) fn agent(
         spec.model.substrates.as_deref().unwrap_or_default(),
         substrates,
     );
-    match policy {
-        Err(why) => report.unresolved("metadata.namespace".into(), why.clone()),
-        Ok(policy) if policy.rules.policies.is_empty() => {
-            report.unresolved(
-                "metadata.namespace".into(),
-                format!("no Policy selects namespace \"{namespace}\""),
-            );
-        }
-        Ok(policy) => {
-            report.tools(spec, policy, has_agent);
-            report.folders(spec, &policy.rules);
-        }
+    if let Some(policy) = report.policy(namespace, policy) {
+        report.tools(spec, policy, has_agent, |index| format!("spec.tools[{index}]"));
+        report.folders(&spec.folders, &policy.rules);
     }
     report.problems
 }
 
-struct Report {
+pub(super) struct Report {
     subject: Subject,
-    problems: Vec<Problem>,
+    pub problems: Vec<Problem>,
 }
 
 impl Report {
-    fn on(subject: Subject, validation: Result<(), Vec<Invalid>>) -> Self {
+    pub fn on(subject: Subject, validation: Result<(), Vec<Invalid>>) -> Self {
         let mut report = Self { subject, problems: Vec::new() };
         for Invalid { path, message } in validation.err().unwrap_or_default() {
             report.add(ProblemKind::Invalid, path, message);
@@ -141,11 +133,11 @@ impl Report {
         report
     }
 
-    fn add(&mut self, kind: ProblemKind, path: String, message: String) {
+    pub fn add(&mut self, kind: ProblemKind, path: String, message: String) {
         self.problems.push(Problem { subject: self.subject.clone(), kind, path, message });
     }
 
-    fn unresolved(&mut self, path: String, message: String) {
+    pub fn unresolved(&mut self, path: String, message: String) {
         self.add(ProblemKind::Unresolved, path, message);
     }
 
@@ -158,7 +150,18 @@ impl Report {
         }
     }
 
-    fn tools(&mut self, spec: &AgentSpec, policy: &EffectivePolicy, has_agent: impl Fn(&str) -> bool) {
+    /// The namespace's policy, if it has one that is valid.
+    pub fn policy<'p>(&mut self, namespace: &str, policy: &'p Result<EffectivePolicy, String>) -> Option<&'p EffectivePolicy> {
+        let why = match policy {
+            Ok(policy) if !policy.rules.policies.is_empty() => return Some(policy),
+            Ok(_) => format!("no Policy selects namespace \"{namespace}\""),
+            Err(why) => why.clone(),
+        };
+        self.unresolved("metadata.namespace".into(), why);
+        None
+    }
+
+    pub fn tools(&mut self, spec: &AgentSpec, policy: &EffectivePolicy, has_agent: impl Fn(&str) -> bool, path: impl Fn(usize) -> String) {
         let rules = &policy.rules;
         let not_allowed =
             |tool: &str| format!("tool \"{tool}\" is not in tools.allow of this namespace's policies");
@@ -192,7 +195,7 @@ impl Report {
                 }
                 None => continue,
             };
-            self.unresolved(format!("spec.tools[{index}]"), message);
+            self.unresolved(path(index), message);
         }
         for (field, tool) in [("memory", "memory_search"), ("skills", "skill_load")] {
             if agent_has(spec, tool) && !rules.tools.allows(tool) {
@@ -206,8 +209,8 @@ impl Report {
         }
     }
 
-    fn folders(&mut self, spec: &AgentSpec, rules: &Rules) {
-        for (index, grant) in spec.folders.iter().enumerate() {
+    pub fn folders(&mut self, grants: &[FolderGrant], rules: &Rules) {
+        for (index, grant) in grants.iter().enumerate() {
             let name = &grant.name;
             match rules.folders.get(name) {
                 None => self.unresolved(

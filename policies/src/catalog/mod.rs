@@ -6,10 +6,11 @@
 mod check;
 pub mod config_maps;
 mod pool;
+mod workflows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aedile_crds::{AgentSpec, LabelSelector, ORG_LABEL, PolicySpec, SubstrateSpec};
+use aedile_crds::{AgentSpec, LabelSelector, ORG_LABEL, PolicySpec, SubstrateSpec, WorkflowSpec};
 pub use check::{BUILT_IN_TOOLS, FILE_TOOLS, Problem, ProblemKind, Subject};
 pub use pool::{Pool, SHARED_POOL, model_pool};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,7 @@ pub struct Resources {
     pub policies: BTreeMap<String, PolicySource>,
     /// By namespace and name.
     pub agents: BTreeMap<(String, String), AgentSpec>,
+    pub workflows: BTreeMap<(String, String), WorkflowSpec>,
     pub config_maps: config_maps::ConfigMaps,
     /// Policies without which nothing may run.
     pub required_policies: BTreeSet<String>,
@@ -49,7 +51,7 @@ impl From<PolicySpec> for PolicySource {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
-    /// The namespaces that have an agent or a policy.
+    /// The namespaces that have an agent, a workflow or a policy.
     pub namespaces: BTreeMap<String, NamespaceCatalog>,
     pub substrates: BTreeMap<String, SubstrateSpec>,
     /// The pools that claim runs. Each managed substrate has a [`model_pool`] besides.
@@ -63,6 +65,8 @@ pub struct NamespaceCatalog {
     /// The error says why every run here is held.
     pub policy: Result<EffectivePolicy, String>,
     pub agents: BTreeMap<String, AgentSpec>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub workflows: BTreeMap<String, WorkflowSpec>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -77,8 +81,8 @@ pub fn compile(resources: &Resources) -> Compiled {
     let mut compiler = Compiler { resources, policies: BTreeMap::new(), done: Compiled::default() };
     compiler.admit_substrates();
     compiler.admit_policies();
-    let with_agents = resources.agents.keys().map(|(namespace, _)| namespace);
-    for namespace in resources.namespaces.keys().chain(with_agents).collect::<BTreeSet<_>>() {
+    let in_use = resources.agents.keys().chain(resources.workflows.keys()).map(|(namespace, _)| namespace);
+    for namespace in resources.namespaces.keys().chain(in_use).collect::<BTreeSet<_>>() {
         compiler.namespace(namespace);
     }
     let mut done = compiler.done;
@@ -86,6 +90,12 @@ pub fn compile(resources: &Resources) -> Compiled {
     done.problems.sort();
     done.problems.dedup();
     done
+}
+
+/// One namespace's objects, by name.
+fn own<'a, T>(all: &'a BTreeMap<(String, String), T>, namespace: &str) -> BTreeMap<&'a str, &'a T> {
+    let from = all.range((namespace.to_owned(), String::new())..);
+    from.take_while(|((owner, _), _)| owner == namespace).map(|((_, name), spec)| (name.as_str(), spec)).collect()
 }
 
 struct Compiler<'a> {
@@ -131,10 +141,8 @@ impl Compiler<'_> {
             .filter(|(policy, source)| self.selects(policy, source, name, &labels))
             .map(|(policy, _)| policy.as_str())
             .collect();
-        let mut own_agents = (resources.agents.range((name.to_owned(), String::new())..))
-            .take_while(|((namespace, _), _)| namespace == name)
-            .peekable();
-        if selecting.is_empty() && own_agents.peek().is_none() {
+        let (own_agents, own_workflows) = (own(&resources.agents, name), own(&resources.workflows, name));
+        if selecting.is_empty() && own_agents.is_empty() && own_workflows.is_empty() {
             return;
         }
         for policy in &selecting {
@@ -143,16 +151,18 @@ impl Compiler<'_> {
 
         let policy = self.effective(name, &selecting);
         let mut agents = BTreeMap::new();
-        for ((_, agent), spec) in own_agents {
+        for (agent, spec) in own_agents {
             let has_agent = |other: &str| resources.agents.contains_key(&(name.to_owned(), other.to_owned()));
             let problems = check::agent(name, agent, spec, &policy, has_agent, &self.done.catalog.substrates);
             if self.report(problems) {
-                agents.insert(agent.clone(), spec.clone());
+                agents.insert(agent.to_owned(), spec.clone());
             }
         }
+        let (workflows, problems) = workflows::admit(name, &own_workflows, &agents, &policy);
+        self.done.problems.extend(problems);
         let org = labels.get(ORG_LABEL).filter(|org| !org.is_empty()).map_or(name, String::as_str).to_owned();
         let pool = pool::assign(&mut self.done.catalog, name, &org, policy.as_ref().ok());
-        self.done.catalog.namespaces.insert(name.to_owned(), NamespaceCatalog { org, pool, policy, agents });
+        self.done.catalog.namespaces.insert(name.to_owned(), NamespaceCatalog { org, pool, policy, agents, workflows });
     }
 
     /// An invalid policy never drops out: if there is no telling what it meant, it selects everything.
