@@ -1,3 +1,6 @@
+#[path = "workflow/mod.rs"]
+mod workflow;
+
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -5,8 +8,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+pub use workflow::*;
 
-use crate::{Class, Invalid, JsonObject, Status, StepStatus, Target, TimeSpan, validation::Checker};
+use crate::{Class, Invalid, JsonObject, Status, TimeSpan, validation::Checker};
 
 /// The longest message of a Run object, in characters. Longer text belongs in a folder.
 pub const MAX_RUN_MESSAGE: usize = 262_144;
@@ -90,7 +94,9 @@ impl RunSpec {
 /// A rule that none of these optional fields is added, removed or edited.
 fn unchanged(fields: &[&str]) -> String {
     let same = |field| {
-        format!("(has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field}))")
+        format!(
+            "(has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field}))"
+        )
     };
     fields.iter().map(same).collect::<Vec<_>>().join(" && ")
 }

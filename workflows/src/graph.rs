@@ -40,7 +40,11 @@ impl Graph {
             .map(|(index, step)| Step::compile(&format!("spec.steps[{index}]"), step, &names, &mut faults))
             .collect();
         for index in 0..steps.len() {
-            steps[index].waits_for.clone().into_iter().for_each(|earlier| steps[earlier].awaited_by.push(index));
+            steps[index]
+                .waits_for
+                .clone()
+                .into_iter()
+                .for_each(|earlier| steps[earlier].awaited_by.push(index));
         }
         faults.extend(cycle(&steps));
 
@@ -52,7 +56,8 @@ impl Graph {
         }
         .value("spec.output", spec.output.as_ref().or(last.as_ref()).unwrap_or(&Value::Null));
 
-        let inputs = Inputs::new(&spec.inputs).map_err(|message| Invalid { path: "spec.inputs".into(), message });
+        let inputs =
+            Inputs::new(&spec.inputs).map_err(|message| Invalid { path: "spec.inputs".into(), message });
         if let (Some(schedule), Ok(inputs)) = (&spec.schedule, &inputs) {
             faults.extend(schedule::check(schedule, inputs));
         }
@@ -66,11 +71,13 @@ impl Graph {
 impl Step {
     fn compile(path: &str, spec: &WorkflowStep, steps: &[&str], faults: &mut Vec<Invalid>) -> Self {
         let at = |field: &str| format!("{path}.{field}");
-        let mut compiler = Compiler { names: Names { variables: &["inputs"], steps }, reads: Reads::default(), faults };
+        let mut compiler =
+            Compiler { names: Names { variables: &["inputs"], steps }, reads: Reads::default(), faults };
         let when = (spec.when.as_ref())
             .map(|when| compiler.shaped(&at("when"), &json!(when), |_| false, "one ${...} expression"));
-        let for_each = (spec.for_each.as_ref())
-            .map(|list| compiler.shaped(&at("forEach"), list, Value::is_array, "a list or one ${...} expression"));
+        let for_each = (spec.for_each.as_ref()).map(|list| {
+            compiler.shaped(&at("forEach"), list, Value::is_array, "a list or one ${...} expression")
+        });
         if for_each.is_some() {
             compiler.names.variables = &["inputs", "item", "index"];
         }
@@ -78,7 +85,9 @@ impl Step {
         let request = match spec {
             WorkflowStep { message: Some(message), .. } => compiler.text(&at("message"), message),
             WorkflowStep { ask: Some(ask), .. } => compiler.text(&at("ask.question"), &ask.question),
-            WorkflowStep { inputs: Some(inputs), .. } => compiler.shaped(&at("inputs"), inputs, Value::is_object, keyed),
+            WorkflowStep { inputs: Some(inputs), .. } => {
+                compiler.shaped(&at("inputs"), inputs, Value::is_object, keyed)
+            }
             WorkflowStep { arguments: Some(arguments), .. } => {
                 compiler.shaped(&at("arguments"), arguments, Value::is_object, keyed)
             }

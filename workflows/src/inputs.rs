@@ -25,9 +25,9 @@ impl Inputs {
         }
         let schema = Value::Object(keywords);
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-        let validator = options
-            .build(&schema)
-            .map_err(|fault| format!("is not a JSON Schema, at \"{}\": {}", fault.instance_path(), fault.masked()))?;
+        let validator = options.build(&schema).map_err(|fault| {
+            format!("is not a JSON Schema, at \"{}\": {}", fault.instance_path(), fault.masked())
+        })?;
         Ok(Self { schema, validator })
     }
 
@@ -35,7 +35,9 @@ impl Inputs {
     pub fn accept(&self, mut inputs: Value) -> Result<Value, String> {
         fill(&self.schema, &mut inputs);
         let faults: Vec<_> = (self.validator.iter_errors(&inputs).take(FAULTS_LISTED))
-            .map(|fault| format!("inputs{}: {}", fault.instance_path().as_str().replace('/', "."), fault.masked()))
+            .map(|fault| {
+                format!("inputs{}: {}", fault.instance_path().as_str().replace('/', "."), fault.masked())
+            })
             .collect();
         if faults.is_empty() { Ok(inputs) } else { Err(faults.join("; ")) }
     }

@@ -85,8 +85,11 @@ struct StepRun {
 impl Progress {
     /// `inputs` have been accepted by the graph's schema.
     pub fn new(graph: Graph, inputs: Value) -> Self {
-        let steps: Vec<_> =
-            graph.steps.iter().map(|step| StepRun { waits: step.waits_for.len(), ..StepRun::default() }).collect();
+        let steps: Vec<_> = graph
+            .steps
+            .iter()
+            .map(|step| StepRun { waits: step.waits_for.len(), ..StepRun::default() })
+            .collect();
         Self {
             inputs: data(inputs),
             results: steps.iter().map(|_| None).collect(),
@@ -119,7 +122,13 @@ impl Progress {
     pub fn opening(&self, step: usize) -> Result<Opening, String> {
         let (step, scope) = (&self.graph.steps[step], [("inputs", &self.inputs)]);
         let scope = Scope { variables: &scope, steps: &self.results };
-        match step.when.as_ref().map(|when| when.render(&scope)).transpose().map_err(|why| format!("when: {why}"))? {
+        match step
+            .when
+            .as_ref()
+            .map(|when| when.render(&scope))
+            .transpose()
+            .map_err(|why| format!("when: {why}"))?
+        {
             None | Some(Value::Bool(true)) => {}
             Some(Value::Bool(false)) => return Ok(Opening::Skip),
             Some(_) => return Err("when: it must give true or false".into()),
@@ -127,7 +136,9 @@ impl Progress {
         let Some(for_each) = &step.for_each else { return Ok(Opening::Once) };
         match for_each.render(&scope).map_err(|why| format!("forEach: {why}"))? {
             Value::Array(items) if items.len() <= MAX_ITEMS => Ok(Opening::Each(items)),
-            Value::Array(_) => Err(format!("forEach: it may give at most {MAX_ITEMS} items; use `aedile batch`")),
+            Value::Array(_) => {
+                Err(format!("forEach: it may give at most {MAX_ITEMS} items; use `aedile batch`"))
+            }
             _ => Err("forEach: it must give a list".into()),
         }
     }
@@ -217,7 +228,8 @@ impl Progress {
         let (declared, run) = (&self.graph.steps[step], &mut self.steps[step]);
         let ended = run.succeeded + run.failed;
         // An item that waits for its retry keeps its place, so a failing service is not asked faster.
-        let has_room = run.started - ended < declared.spec.parallelism.unwrap_or(DEFAULT_PARALLELISM) as usize;
+        let has_room =
+            run.started - ended < declared.spec.parallelism.unwrap_or(DEFAULT_PARALLELISM) as usize;
         if run.started < run.count && has_room {
             self.startable.insert(step);
         } else {
@@ -235,7 +247,9 @@ impl Progress {
             (_, None) if run.failed > 0 => (StepState::Failed, Value::Null),
             (_, None) => (StepState::Succeeded, outputs.pop().unwrap_or_default()),
         };
-        let errors = mem::take(&mut run.errors).into_iter().map(|(index, why)| json!({"index": index, "message": why}));
+        let errors = mem::take(&mut run.errors)
+            .into_iter()
+            .map(|(index, why)| json!({"index": index, "message": why}));
         let mut result = json!({"state": run.state, "errors": errors.collect::<Value>()});
         result["output"] = output;
         run.items = Vec::new();

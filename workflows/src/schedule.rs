@@ -31,6 +31,7 @@ pub(crate) fn check(schedule: &Schedule, inputs: &Inputs) -> Vec<Invalid> {
 
 fn compile(schedule: &Schedule) -> Result<Template, Vec<Invalid>> {
     let (names, mut faults) = (Names { variables: &["schedule"], steps: &[] }, Vec::new());
-    let template = Compiler { names, reads: Reads::default(), faults: &mut faults }.value(PATH, &json!(schedule.inputs));
+    let template =
+        Compiler { names, reads: Reads::default(), faults: &mut faults }.value(PATH, &json!(schedule.inputs));
     if faults.is_empty() { Ok(template) } else { Err(faults) }
 }

@@ -29,10 +29,17 @@ impl Compiler<'_> {
         match value {
             Value::String(text) => self.text(path, text),
             Value::Array(items) => Template::List(
-                items.iter().enumerate().map(|(index, item)| self.value(&format!("{path}[{index}]"), item)).collect(),
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| self.value(&format!("{path}[{index}]"), item))
+                    .collect(),
             ),
             Value::Object(fields) => Template::Object(
-                fields.iter().map(|(key, field)| (key.clone(), self.value(&format!("{path}.{key}"), field))).collect(),
+                fields
+                    .iter()
+                    .map(|(key, field)| (key.clone(), self.value(&format!("{path}.{key}"), field)))
+                    .collect(),
             ),
             other => Template::Constant(other.clone()),
         }
@@ -46,7 +53,13 @@ impl Compiler<'_> {
     }
 
     /// Like [`Self::value`], for a place where anything but one expression must be as `fits` wants.
-    pub fn shaped(&mut self, path: &str, value: &Value, fits: fn(&Value) -> bool, expected: &str) -> Template {
+    pub fn shaped(
+        &mut self,
+        path: &str,
+        value: &Value,
+        fits: fn(&Value) -> bool,
+        expected: &str,
+    ) -> Template {
         let before = self.faults.len();
         let template = self.value(path, value);
         if self.faults.len() == before && !fits(value) && !matches!(template, Template::Whole(_)) {
@@ -70,8 +83,10 @@ impl Compiler<'_> {
             }
             count += 1;
             let fault = |why: String| format!("in expression {count}, {why}");
-            let end = closing_brace(after).ok_or_else(|| fault("${ is not closed; $${ is a plain ${".into()))?;
-            let expression = Expression::compile(&after[..end], self.names, &mut self.reads).map_err(fault)?;
+            let end =
+                closing_brace(after).ok_or_else(|| fault("${ is not closed; $${ is a plain ${".into()))?;
+            let expression =
+                Expression::compile(&after[..end], self.names, &mut self.reads).map_err(fault)?;
             rest = &after[end + 1..];
             // A YAML block ends with a line break.
             if parts.is_empty() && before.is_empty() && rest.trim_end_matches('\n').is_empty() {
@@ -112,7 +127,8 @@ impl Template {
             Self::Constant(value) => value.clone(),
             Self::Whole(expression) => {
                 let value = expression.evaluate(scope)?;
-                let too_large = || format!("it gives more than {} MiB; pass a file's path instead", MAX_BYTES >> 20);
+                let too_large =
+                    || format!("it gives more than {} MiB; pass a file's path instead", MAX_BYTES >> 20);
                 *room = room.checked_sub(value.to_string().len()).ok_or_else(too_large)?;
                 value
             }
@@ -120,9 +136,12 @@ impl Template {
                 let parts = parts.iter().map(|part| part.render_within(scope, room).map(as_text));
                 Value::String(parts.collect::<Result<_, _>>()?)
             }
-            Self::List(items) => items.iter().map(|item| item.render_within(scope, room)).collect::<Result<_, _>>()?,
+            Self::List(items) => {
+                items.iter().map(|item| item.render_within(scope, room)).collect::<Result<_, _>>()?
+            }
             Self::Object(fields) => {
-                let fields = fields.iter().map(|(key, field)| Ok((key.clone(), field.render_within(scope, room)?)));
+                let fields =
+                    fields.iter().map(|(key, field)| Ok((key.clone(), field.render_within(scope, room)?)));
                 Value::Object(fields.collect::<Result<_, String>>()?)
             }
         })

@@ -42,7 +42,10 @@ fn one_expression_keeps_its_type_and_text_around_it_makes_text() {
     for (template, expected) in [
         (json!("${inputs.n + 1}"), json!(3)),
         (json!("${inputs.fee > inputs.n}\n"), json!(true)),
-        (json!("${inputs.n} of ${inputs.names}: ${inputs.row}"), json!(r#"2 of ["a","b"]: {"a":true,"z":null}"#)),
+        (
+            json!("${inputs.n} of ${inputs.names}: ${inputs.row}"),
+            json!(r#"2 of ["a","b"]: {"a":true,"z":null}"#),
+        ),
         (json!({"k": ["${inputs.names.join(', ')}", 1]}), json!({"k": ["a, b", 1]})),
         (json!(r#"${ {'}': "\"}"} }"#), json!({"}": "\"}"})),
         (json!("${inputs.?absent.orValue('none')}"), json!("none")),
@@ -83,7 +86,8 @@ fn an_expression_cannot_exhaust_memory_time_or_the_stack() {
 
 #[test]
 fn each_fault_of_a_graph_is_named_at_its_field() {
-    let step = |fields: &str| format!("steps: [{{name: get-fees, tool: t}}, {{name: b, agent: a, {fields}}}]");
+    let step =
+        |fields: &str| format!("steps: [{{name: get-fees, tool: t}}, {{name: b, agent: a, {fields}}}]");
     for (fields, expected) in [
         ("needs: [c]", r#"spec.steps[1].needs[0]: there is no step "c""#),
         ("message: '${steps.c.output}'", r#"spec.steps[1].message: in expression 1, there is no step "c""#),
@@ -104,7 +108,9 @@ fn each_fault_of_a_graph_is_named_at_its_field() {
     }
     let cycle = "steps: [{name: a, needs: [b]}, {name: b, when: '${steps.c.output}'}, {name: c, needs: [b]}]";
     assert_eq!(faults(cycle), "spec.steps[1]: steps wait for each other in a cycle: b, c, b");
-    assert!(faults("inputs: {properties: {a: {type: text}}}").starts_with("spec.inputs: is not a JSON Schema"));
+    assert!(
+        faults("inputs: {properties: {a: {type: text}}}").starts_with("spec.inputs: is not a JSON Schema")
+    );
     assert!(faults("inputs: {$ref: 'file:///absent.json'}").starts_with("spec.inputs: is not a JSON Schema"));
     assert!(faults("{inputs: {required: [a]}, schedule: {cron: x}}").starts_with("spec.schedule.inputs: "));
 }
@@ -181,7 +187,10 @@ fn retries_wait_longer_each_time_and_then_the_run_fails_or_goes_on() {
         progress.failed(item, "still no".into(), Some(now));
         if goes_on {
             let errors = json!([{"index": 0, "message": "still no"}]);
-            assert_eq!(progress.output(), Ok(json!({"state": "Succeeded", "output": [null], "errors": errors})));
+            assert_eq!(
+                progress.output(),
+                Ok(json!({"state": "Succeeded", "output": [null], "errors": errors}))
+            );
         } else {
             assert!(matches!(progress.next(now), Next::Fail(failed) if failed.why == "still no"));
             assert_eq!(progress.status(0).state, StepState::Failed);

@@ -117,6 +117,9 @@ impl Manifests {
             let id = match &problem.subject {
                 Subject::Substrate(name) => Identity::new(Kind::Substrate, name),
                 Subject::Policy(name) => Identity::new(Kind::Policy, name),
+                Subject::Workflow { namespace, name } => {
+                    Identity { namespace: namespace.clone(), ..Identity::new(Kind::Workflow, name) }
+                }
                 Subject::Agent { namespace, name } => {
                     Identity { namespace: namespace.clone(), ..Identity::new(Kind::Agent, name) }
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aedile_crds::{API_VERSION, AgentSpec, GROUP, PolicySpec, RunSpec, SubstrateSpec};
+use aedile_crds::{API_VERSION, AgentSpec, GROUP, PolicySpec, RunSpec, SubstrateSpec, WorkflowSpec};
 use aedile_policies::catalog::config_maps::{CONTENTS_LABEL, PACKAGE, SKILL};
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -19,18 +19,20 @@ pub enum Kind {
     Substrate,
     Policy,
     Agent,
+    Workflow,
     Run,
     /// Not a resource: `aedile policy test` alone reads it.
     PolicyTest,
 }
 
-const KINDS: [(Kind, &str, &str); 8] = [
+const KINDS: [(Kind, &str, &str); 9] = [
     (Kind::Namespace, "Namespace", "v1"),
     (Kind::Secret, "Secret", "v1"),
     (Kind::ConfigMap, "ConfigMap", "v1"),
     (Kind::Substrate, "Substrate", API_VERSION),
     (Kind::Policy, "Policy", API_VERSION),
     (Kind::Agent, "Agent", API_VERSION),
+    (Kind::Workflow, "Workflow", API_VERSION),
     (Kind::Run, "Run", API_VERSION),
     (Kind::PolicyTest, "PolicyTest", "cli.aedile.dev/v1alpha1"),
 ];
@@ -55,7 +57,7 @@ impl Identity {
         let metadata = |key| document.root.get("metadata")?.get(key)?.text();
         let given = metadata("namespace").filter(|name| !name.is_empty()).unwrap_or(DEFAULT_NAMESPACE);
         let namespace = match kind {
-            Kind::Agent | Kind::Run => given,
+            Kind::Agent | Kind::Workflow | Kind::Run => given,
             Kind::ConfigMap if contents(document) == Some(PACKAGE) => given,
             _ => "",
         };
@@ -189,6 +191,10 @@ impl Manifests {
             Kind::Agent => {
                 let spec = shapes.read::<Resource<AgentSpec>>(document)?.spec;
                 self.resources.agents.insert((id.namespace.clone(), name), spec);
+            }
+            Kind::Workflow => {
+                let spec = shapes.read::<Resource<WorkflowSpec>>(document)?.spec;
+                self.resources.workflows.insert((id.namespace.clone(), name), spec);
             }
             Kind::Run => {
                 let spec = shapes.read::<Resource<RunSpec>>(document)?.spec;

@@ -27,7 +27,7 @@ pub async fn start(manifests: &Manifests, ledger: &dyn OperatorApi) -> anyhow::R
 }
 
 fn submission(Identity { namespace, name, .. }: &Identity, spec: &RunSpec) -> anyhow::Result<Submission> {
-    let (agent, message, class) = (spec.agent.clone(), spec.message.clone(), spec.class);
+    let (agent, message, class) = (spec.target().to_string(), spec.text(), spec.class);
     let uid = Digest::leaf(&serde_json::to_vec(&(name, &agent, &message, class))?).to_string();
     let object = Some(RunObject { name: name.clone(), uid });
     Ok(Submission {

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use step::{Question, StepState, StepStatus, WorkflowStep};
 
-use crate::{AgentSpec, Budget, Consent, FolderGrant, Invalid, JsonObject, PackageRef, Schedule, Status, validation::Checker};
+use crate::{
+    AgentSpec, Budget, Consent, FolderGrant, Invalid, JsonObject, PackageRef, Schedule, Status,
+    validation::Checker,
+};
 
 const MAX_STEPS: usize = 256;
 

@@ -130,7 +130,12 @@ impl WorkflowStep {
     pub(super) fn check(&self, at: &mut Checker) {
         at.label_name("name", &self.name);
         let (agent, workflow, tool) = (self.agent.is_some(), self.workflow.is_some(), self.tool.is_some());
-        at.exactly_one(&[("agent", agent), ("workflow", workflow), ("tool", tool), ("ask", self.ask.is_some())]);
+        at.exactly_one(&[
+            ("agent", agent),
+            ("workflow", workflow),
+            ("tool", tool),
+            ("ask", self.ask.is_some()),
+        ]);
         at.optional("agent", &self.agent, |name, at| at.object_name("", name));
         at.optional("workflow", &self.workflow, |name, at| at.object_name("", name));
         at.optional("tool", &self.tool, |name, at| {

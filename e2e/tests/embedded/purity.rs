@@ -6,8 +6,11 @@ use std::{collections::BTreeSet, fs};
 use aedile_e2e::{Call, Output, repository};
 use serde_json::Value;
 
-const PURE_CRATES: [(&str, &str); 3] =
-    [("aedile-engine", "node-agent/engine"), ("aedile-policies", "policies"), ("aedile-workflows", "workflows")];
+const PURE_CRATES: [(&str, &str); 3] = [
+    ("aedile-engine", "node-agent/engine"),
+    ("aedile-policies", "policies"),
+    ("aedile-workflows", "workflows"),
+];
 
 /// Add a crate here only if it does no I/O.
 const PURE_DEPENDENCIES: &str = "aedile-crds aedile-workflows aho-corasick base64 bytes cel ed25519-dalek globset \

@@ -105,8 +105,12 @@ fn action(context: &Context, run: &Observed<Run>, readiness: Option<&Readiness>)
     next(run, link, view.as_deref(), |spec| {
         let (readiness, cluster, namespace) = (readiness.ok_or(None)?, &context.cluster, run.namespace());
         readiness.check(namespace, spec, |target| match target {
-            Target::Agent(name) => cluster.agents.get(Some(namespace), name).map(|agent| readiness.standing(&agent)),
-            Target::Workflow(name) => cluster.workflows.get(Some(namespace), name).map(|found| readiness.standing(&found)),
+            Target::Agent(name) => {
+                cluster.agents.get(Some(namespace), name).map(|agent| readiness.standing(&agent))
+            }
+            Target::Workflow(name) => {
+                cluster.workflows.get(Some(namespace), name).map(|found| readiness.standing(&found))
+            }
         })
     })
 }

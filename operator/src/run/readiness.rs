@@ -1,7 +1,10 @@
 //! Whether a Run may be submitted yet. This is what lets resources be applied in any order: a run
 //! that started too early would be held, and need a person.
 
-use std::{collections::{BTreeMap, BTreeSet}, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use aedile_crds::{AgentSpec, Class, Policy, RunSpec, Substrate, Target};
 use aedile_policies::Rules;
@@ -51,7 +54,12 @@ impl Readiness {
     }
 
     /// `standing` is None for an Agent or Workflow that does not exist.
-    pub fn check(&self, namespace: &str, run: &RunSpec, standing: impl Fn(Target) -> Option<Standing>) -> Verdict {
+    pub fn check(
+        &self,
+        namespace: &str,
+        run: &RunSpec,
+        standing: impl Fn(Target) -> Option<Standing>,
+    ) -> Verdict {
         let namespaces = &self.snapshot.publication.compiled.catalog.namespaces;
         let (mut pending, mut seen, mut agents) = (vec![run.target()], BTreeSet::new(), Vec::new());
         while let Some(target) = pending.pop() {
@@ -82,7 +90,8 @@ impl Readiness {
     fn check_target(&self, target: Target, standing: Option<Standing>) -> Verdict {
         let (kind, name) = (target.kind(), target.name());
         let Some(standing) = standing else {
-            let message = format!("spec.{}: {kind} {name:?} does not exist in this namespace", kind.to_lowercase());
+            let message =
+                format!("spec.{}: {kind} {name:?} does not exist in this namespace", kind.to_lowercase());
             return Err(Some(Outcome::new(State::Blocked, reason::UNRESOLVED, message)));
         };
         if let Err(why) = &self.snapshot.publication.receipt {
@@ -91,7 +100,9 @@ impl Readiness {
         match standing {
             Standing::InForce if self.is_current => Ok(()),
             Standing::InForce | Standing::Unknown => Err(None),
-            Standing::Objected(why) => waiting(&format!("{kind}NotReady"), format!("{kind} {name:?}: {}", why.message)),
+            Standing::Objected(why) => {
+                waiting(&format!("{kind}NotReady"), format!("{kind} {name:?}: {}", why.message))
+            }
         }
     }
 

@@ -41,7 +41,9 @@ fn wait(world: &mut World) -> String {
     let readiness =
         Readiness::new(world.snapshot(), world.sources.policies.clone(), world.sources.substrates.clone());
     let agent = world.sources.agents.first().map(Arc::as_ref);
-    match next(&run(), Link::Current, None, |spec| readiness.check("legal", spec, |_| agent.map(|agent| readiness.standing(agent)))) {
+    match next(&run(), Link::Current, None, |spec| {
+        readiness.check("legal", spec, |_| agent.map(|agent| readiness.standing(agent)))
+    }) {
         Some(Action::Submit) => "nothing".to_owned(),
         Some(Action::Report(report)) => report.outcome.message,
         None | Some(Action::Cancel(_)) => panic!("it neither starts nor says why"),
@@ -93,7 +95,11 @@ fn a_run_does_not_overtake_a_policy_that_was_applied_before_it() {
     world.put_policy(object("stricter", "{namespaceSelector: {}}"));
     let readiness =
         Readiness::new(snapshot, world.sources.policies.clone(), world.sources.substrates.clone());
-    assert_eq!(readiness.check("legal", &run().spec.unwrap(), |_| Some(readiness.standing(&world.sources.agents[0]))), Err(None));
+    assert_eq!(
+        readiness
+            .check("legal", &run().spec.unwrap(), |_| Some(readiness.standing(&world.sources.agents[0]))),
+        Err(None)
+    );
 }
 
 #[test]

@@ -151,7 +151,11 @@ impl Report {
     }
 
     /// The namespace's policy, if it has one that is valid.
-    pub fn policy<'p>(&mut self, namespace: &str, policy: &'p Result<EffectivePolicy, String>) -> Option<&'p EffectivePolicy> {
+    pub fn policy<'p>(
+        &mut self,
+        namespace: &str,
+        policy: &'p Result<EffectivePolicy, String>,
+    ) -> Option<&'p EffectivePolicy> {
         let why = match policy {
             Ok(policy) if !policy.rules.policies.is_empty() => return Some(policy),
             Ok(_) => format!("no Policy selects namespace \"{namespace}\""),
@@ -161,7 +165,13 @@ impl Report {
         None
     }
 
-    pub fn tools(&mut self, spec: &AgentSpec, policy: &EffectivePolicy, has_agent: impl Fn(&str) -> bool, path: impl Fn(usize) -> String) {
+    pub fn tools(
+        &mut self,
+        spec: &AgentSpec,
+        policy: &EffectivePolicy,
+        has_agent: impl Fn(&str) -> bool,
+        path: impl Fn(usize) -> String,
+    ) {
         let rules = &policy.rules;
         let not_allowed =
             |tool: &str| format!("tool \"{tool}\" is not in tools.allow of this namespace's policies");

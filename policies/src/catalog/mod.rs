@@ -95,7 +95,9 @@ pub fn compile(resources: &Resources) -> Compiled {
 /// One namespace's objects, by name.
 fn own<'a, T>(all: &'a BTreeMap<(String, String), T>, namespace: &str) -> BTreeMap<&'a str, &'a T> {
     let from = all.range((namespace.to_owned(), String::new())..);
-    from.take_while(|((owner, _), _)| owner == namespace).map(|((_, name), spec)| (name.as_str(), spec)).collect()
+    from.take_while(|((owner, _), _)| owner == namespace)
+        .map(|((_, name), spec)| (name.as_str(), spec))
+        .collect()
 }
 
 struct Compiler<'a> {
@@ -162,7 +164,10 @@ impl Compiler<'_> {
         self.done.problems.extend(problems);
         let org = labels.get(ORG_LABEL).filter(|org| !org.is_empty()).map_or(name, String::as_str).to_owned();
         let pool = pool::assign(&mut self.done.catalog, name, &org, policy.as_ref().ok());
-        self.done.catalog.namespaces.insert(name.to_owned(), NamespaceCatalog { org, pool, policy, agents, workflows });
+        self.done
+            .catalog
+            .namespaces
+            .insert(name.to_owned(), NamespaceCatalog { org, pool, policy, agents, workflows });
     }
 
     /// An invalid policy never drops out: if there is no telling what it meant, it selects everything.

@@ -21,7 +21,8 @@ pub(super) fn admit(
         let subject = Subject::Workflow { namespace: namespace.to_owned(), name: (*name).to_owned() };
         let mut report = Report::on(subject, spec.validate().and_then(|()| Graph::compile(spec).map(drop)));
         if let Some((index, chain)) = too_deep(workflows, spec, 1) {
-            let message = format!("workflows nest at most {MAX_LEVELS} deep, and these go on: {name}, {chain}");
+            let message =
+                format!("workflows nest at most {MAX_LEVELS} deep, and these go on: {name}, {chain}");
             report.add(ProblemKind::Invalid, format!("spec.steps[{index}].workflow"), message);
         }
         report
@@ -44,7 +45,9 @@ pub(super) fn admit(
         }
         let Some(policy) = report.policy(namespace, policy) else { continue };
         report.folders(&spec.folders, &policy.rules);
-        for (index, tool) in spec.steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.tool.as_ref()?))) {
+        for (index, tool) in
+            spec.steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.tool.as_ref()?)))
+        {
             let has_agent = |name: &str| agents.contains_key(name);
             report.tools(&spec.tool_user(tool), policy, has_agent, |_| format!("spec.steps[{index}].tool"));
         }

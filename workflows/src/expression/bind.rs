@@ -44,7 +44,11 @@ impl Binder<'_> {
                 let is_of_step = self.step_named(&select.operand.expr).is_some();
                 self.visit(&mut select.operand, depth)?;
                 if is_of_step && !STEP_FIELDS.contains(&select.field.as_str()) {
-                    return Err(format!("a step has no \"{}\"; it has {}", select.field, STEP_FIELDS.join(", ")));
+                    return Err(format!(
+                        "a step has no \"{}\"; it has {}",
+                        select.field,
+                        STEP_FIELDS.join(", ")
+                    ));
                 }
             }
             Expr::Call(call) => {
@@ -53,7 +57,9 @@ impl Binder<'_> {
                     self.visit(operand, depth)?;
                 }
             }
-            Expr::List(list) => list.elements.iter_mut().try_for_each(|element| self.visit(element, depth))?,
+            Expr::List(list) => {
+                list.elements.iter_mut().try_for_each(|element| self.visit(element, depth))?
+            }
             Expr::Map(map) => {
                 for entry in &mut map.entries {
                     if let EntryExpr::MapEntry(entry) = &mut entry.expr {
@@ -80,7 +86,8 @@ impl Binder<'_> {
         let (owner, name) = match expr {
             Expr::Select(select) if !select.test => (&*select.operand, select.field.as_str()),
             Expr::Call(CallExpr { func_name, args, .. }) if func_name == operators::INDEX => {
-                let [owner, IdedExpr { expr: Expr::Literal(LiteralValue::String(name)), .. }] = &args[..] else {
+                let [owner, IdedExpr { expr: Expr::Literal(LiteralValue::String(name)), .. }] = &args[..]
+                else {
                     return None;
                 };
                 (owner, name.inner())

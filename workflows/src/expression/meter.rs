@@ -28,7 +28,9 @@ thread_local! {
 pub(super) fn bounded<T>(evaluate: impl FnOnce() -> T) -> Result<T, String> {
     LEFT.set(Some(MAX_BYTES));
     let outcome = evaluate();
-    LEFT.get().map(|_| outcome).ok_or_else(|| format!("it builds more than {} MiB of values", MAX_BYTES >> 20))
+    LEFT.get()
+        .map(|_| outcome)
+        .ok_or_else(|| format!("it builds more than {} MiB of values", MAX_BYTES >> 20))
 }
 
 /// Makes one operation pay for what it copies. Its operands have been through here already.

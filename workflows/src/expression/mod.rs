@@ -28,7 +28,8 @@ const MAX_ITERATIONS: u64 = 1_000_000;
 /// Iterations and bytes are counted. This catches the rest, such as a costly pattern in a loop.
 const MAX_TIME: Duration = Duration::from_secs(5);
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(environment().expect("no function is declared twice")));
+static ENV: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(environment().expect("no function is declared twice")));
 
 /// The names that an expression may use.
 #[derive(Clone, Copy)]

@@ -35,7 +35,9 @@ pub(super) fn json(value: &cel::Value) -> Result<Value, String> {
         cel::Value::Bool(truth) => (*truth).into(),
         cel::Value::Int(whole) => (*whole).into(),
         cel::Value::UInt(whole) => (*whole).into(),
-        cel::Value::Float(number) => Number::from_f64(*number).ok_or("it gives a number that is not finite")?.into(),
+        cel::Value::Float(number) => {
+            Number::from_f64(*number).ok_or("it gives a number that is not finite")?.into()
+        }
         cel::Value::String(text) => text.as_str().into(),
         cel::Value::List(items) => items.iter().map(json).collect::<Result<_, _>>()?,
         cel::Value::Map(map) => {

@@ -21,6 +21,9 @@ spec:
     - jsonPath: .spec.agent
       name: Agent
       type: string
+    - jsonPath: .spec.workflow
+      name: Workflow
+      type: string
     - jsonPath: .status.phase
       name: Phase
       type: string
@@ -46,7 +49,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One execution of an Agent. Deleting it before it has finished cancels it.
+        description: One execution of an Agent or Workflow. Deleting it before it has finished cancels it.
         properties:
           spec:
             description: What to run. Only `cancel` can be changed.
@@ -67,6 +70,10 @@ spec:
                 - confidential
                 - restricted
                 type: string
+              inputs:
+                description: The workflow's inputs. They are stored in etcd, like a message.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               message:
                 description: What the agent is asked. It is stored in etcd, so send sensitive text with the CLI or in a folder.
                 maxLength: 262144
@@ -77,15 +84,19 @@ spec:
                 maxLength: 32
                 pattern: ^([0-9]{1,9}(ms|s|m|h|d))+$
                 type: string
-            required:
-            - agent
-            - message
+              workflow:
+                description: The name of a Workflow in this namespace, in place of agent.
+                maxLength: 253
+                minLength: 1
+                type: string
             type: object
             x-kubernetes-validations:
             - message: 'only cancel can be changed: make another Run'
-              rule: 'self.agent == oldSelf.agent && self.message == oldSelf.message && (has(self.class) ? has(oldSelf.class) && self.class == oldSelf.class : !has(oldSelf.class)) && (has(self.ttlAfterFinished) ? has(oldSelf.ttlAfterFinished) && self.ttlAfterFinished == oldSelf.ttlAfterFinished : !has(oldSelf.ttlAfterFinished))'
+              rule: '(has(self.agent) ? has(oldSelf.agent) && self.agent == oldSelf.agent : !has(oldSelf.agent)) && (has(self.message) ? has(oldSelf.message) && self.message == oldSelf.message : !has(oldSelf.message)) && (has(self.workflow) ? has(oldSelf.workflow) && self.workflow == oldSelf.workflow : !has(oldSelf.workflow)) && (has(self.inputs) ? has(oldSelf.inputs) && self.inputs == oldSelf.inputs : !has(oldSelf.inputs)) && (has(self.class) ? has(oldSelf.class) && self.class == oldSelf.class : !has(oldSelf.class)) && (has(self.ttlAfterFinished) ? has(oldSelf.ttlAfterFinished) && self.ttlAfterFinished == oldSelf.ttlAfterFinished : !has(oldSelf.ttlAfterFinished))'
             - message: a cancellation cannot be taken back
               rule: self.?cancel.orValue(false) || !oldSelf.?cancel.orValue(false)
+            - message: set agent with message, or workflow with its inputs
+              rule: 'has(self.workflow) ? !has(self.agent) && !has(self.message) : has(self.agent) && has(self.message) && !has(self.inputs)'
           status:
             default:
               observedGeneration: -1
@@ -180,6 +191,48 @@ spec:
                 maximum: 4294967295
                 minimum: 0.0
                 type: integer
+              workflowSteps:
+                description: Where each step of a workflow stands.
+                items:
+                  description: Where one step of a workflow's run stands.
+                  properties:
+                    failed:
+                      description: How many of them have failed for good.
+                      format: int64
+                      maximum: 4294967295
+                      minimum: 0.0
+                      type: integer
+                    items:
+                      description: The number of its items, if it has forEach.
+                      format: int64
+                      maximum: 4294967295
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The step's name.
+                      type: string
+                    state:
+                      description: Where it stands.
+                      enum:
+                      - Pending
+                      - Running
+                      - Waiting
+                      - Skipped
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      type: string
+                    succeeded:
+                      description: How many of them have succeeded.
+                      format: int64
+                      maximum: 4294967295
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
             type: object
         required:
         - spec
