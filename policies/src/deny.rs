@@ -60,6 +60,18 @@ impl DenyRules {
     pub fn hides(&self, tool: &str, path: &str) -> bool {
         [tool, "file_read"].iter().any(|tool| self.denying(tool, &[path]).is_some())
     }
+
+    /// Whether a rule could deny `tool` some path in `folder`. It goes by a glob's text up to the first
+    /// wildcard, and so errs towards yes.
+    pub fn reaches_into(&self, tool: &str, folder: &str) -> bool {
+        let folder = format!("{}/", folder.to_lowercase());
+        self.0.iter().filter(|rule| names_tool(&rule.tool, tool)).any(|rule| {
+            let Some(Argument::Path(glob)) = &rule.argument else { return false };
+            let glob = format!("{}/", glob.glob().glob().to_lowercase());
+            let literal = glob.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+            literal.starts_with(&folder) || folder.starts_with(literal)
+        })
+    }
 }
 
 fn argument(tool: &[String], text: &str) -> Option<Argument> {
@@ -106,6 +118,19 @@ mod tests {
         let rules = rules("file_write", None).unwrap();
         assert!(rules.denying("file_write", &[""; 0]).is_some());
         assert!(rules.denying("file_read", &["/a/b"]).is_none());
+    }
+
+    #[test]
+    fn a_rule_reaches_into_every_folder_where_it_could_match() {
+        let reaches = |glob, folder| rules("file_*", Some(glob)).unwrap().reaches_into("file_read", folder);
+        for glob in
+            ["/matters/acme/hr/**", "/Matters", "/matters/acme", "/mat*/*/x", "/{a,matters}", "**/*.key"]
+        {
+            assert!(reaches(glob, "/matters/acme"), "{glob}");
+        }
+        for glob in ["/matters/hr/**", "/matters/acme2", "/matters/ac", "/wiki/**"] {
+            assert!(!reaches(glob, "/matters/acme"), "{glob}");
+        }
     }
 
     #[test]

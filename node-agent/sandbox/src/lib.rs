@@ -28,6 +28,7 @@ pub use limits::{Ending, Limit, Limits};
 use linux as os;
 #[cfg(not(target_os = "linux"))]
 use other as os;
+pub use plan::Grant;
 use plan::{Plan, Stage, Target};
 use tempfile::TempDir;
 
@@ -83,8 +84,7 @@ impl Sandbox {
             target,
             args: Vec::new(),
             env: env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-            read: Vec::new(),
-            write: Vec::new(),
+            grants: Vec::new(),
             directory: path.clone(),
             scratch: path,
             limits: Limits::default(),
@@ -110,14 +110,17 @@ impl Sandbox {
     }
 
     /// Lets it read and execute a file, or all beneath a folder.
-    pub fn read(mut self, path: impl Into<PathBuf>) -> Self {
-        self.plan.read.push(path.into());
-        self
+    pub fn read(self, path: impl Into<PathBuf>) -> Self {
+        self.grant(Grant { root: path.into(), below: None, writable: false })
     }
 
     /// Lets it read, execute and change all beneath a folder.
-    pub fn write(mut self, path: impl Into<PathBuf>) -> Self {
-        self.plan.write.push(path.into());
+    pub fn write(self, path: impl Into<PathBuf>) -> Self {
+        self.grant(Grant { root: path.into(), below: None, writable: true })
+    }
+
+    pub fn grant(mut self, grant: Grant) -> Self {
+        self.plan.grants.push(grant);
         self
     }
 

@@ -29,11 +29,25 @@ pub struct Plan {
     pub target: Target,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
-    pub read: Vec<PathBuf>,
-    pub write: Vec<PathBuf>,
+    pub grants: Vec<Grant>,
     pub directory: PathBuf,
     pub scratch: PathBuf,
     pub limits: Limits,
+}
+
+/// A file or folder that the program may read and execute.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    pub root: PathBuf,
+    /// Narrows it. Whoever can write in `root` could have put a link on this path, so none is followed.
+    pub below: Option<PathBuf>,
+    pub writable: bool,
+}
+
+impl Grant {
+    pub fn path(&self) -> PathBuf {
+        self.below.as_ref().map_or_else(|| self.root.clone(), |below| self.root.join(below))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use std::{
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
-use crate::{Ending, Error, Helper, Limit, Limits, Sandbox};
+use crate::{Ending, Error, Grant, Helper, Limit, Limits, Sandbox};
 
 /// Copies the file that it is named, or else its input.
 const COPY: Helper = Helper {
@@ -192,6 +192,19 @@ async fn what_cannot_start_says_why() {
     );
     let gone = folder().path().to_owned();
     assert!(refusal(bash("").read(&gone)).await.contains(gone.to_string_lossy().as_ref()));
+}
+
+#[tokio::test]
+async fn a_narrowed_grant_follows_no_link() {
+    let root = folder();
+    fs::create_dir(root.path().join("part")).expect("a folder");
+    std::os::unix::fs::symlink(".", root.path().join("link")).expect("a link");
+    let below = |name: &str| {
+        let grant = Grant { root: root.path().into(), below: Some(name.into()), writable: true };
+        bash("echo fine >new; cat new ../note 2>/dev/null; true").directory(grant.path()).grant(grant)
+    };
+    assert_eq!(printed(below("part")).await, "fine\n");
+    assert!(matches!(below("link").output(b"").await, Err(Error::Refused(_))));
 }
 
 #[tokio::test]

@@ -1,13 +1,19 @@
 //! The Landlock rules.
 
-use std::{error::Error, fs, path::PathBuf};
-
-use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus,
-    Scope, make_bitflags, path_beneath_rules,
+use std::{
+    error::Error,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
 };
 
-use crate::plan::Plan;
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetStatus, Scope, make_bitflags, path_beneath_rules,
+};
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+
+use crate::plan::{Grant, Plan};
 
 /// Before this version, any file can be truncated.
 const OLDEST: ABI = ABI::V3;
@@ -53,26 +59,37 @@ pub fn scopes_signals() -> bool {
 }
 
 pub fn restrict(plan: &Plan) -> Result<(), Box<dyn Error>> {
-    // The rules pass over a missing path in silence, which suits only the system's.
-    for path in plan.read.iter().chain(&plan.write) {
-        fs::metadata(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    }
     let read = AccessFs::from_read(NEWEST);
     let write =
         AccessFs::from_all(NEWEST) & !make_bitflags!(AccessFs::{MakeChar | MakeBlock | MakeSock | IoctlDev});
+    let granted = plan.grants.iter().map(|grant| {
+        let opened = open(grant).map_err(|error| format!("{}: {error}", grant.path().display()))?;
+        let mut access = if grant.writable { write } else { read };
+        if !opened.metadata()?.is_dir() {
+            access &= AccessFs::from_file(NEWEST);
+        }
+        Ok::<_, Box<dyn Error>>(PathBeneath::new(opened, access))
+    });
     let status = Ruleset::default()
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?
         .create()?
         .add_rules(path_beneath_rules(SYSTEM, read))?
-        .add_rules(path_beneath_rules(python_settings().iter().chain(&plan.read), read))?
-        .add_rules(path_beneath_rules(["/dev/null"], write))?
-        .add_rules(path_beneath_rules(plan.write.iter().chain([&plan.scratch]), write))?
+        .add_rules(path_beneath_rules(python_settings(), read))?
+        .add_rules(path_beneath_rules([Path::new("/dev/null"), &plan.scratch], write))?
+        .add_rules(granted)?
         .restrict_self()?;
     if status.ruleset == RulesetStatus::NotEnforced {
         return Err("the kernel did not enforce the Landlock rules".into());
     }
     Ok(())
+}
+
+fn open(grant: &Grant) -> io::Result<File> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let root = rustix::fs::open(&grant.root, flags, Mode::empty())?;
+    let Some(below) = &grant.below else { return Ok(root.into()) };
+    Ok(openat2(root, below, flags, Mode::empty(), ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS)?.into())
 }
 
 /// Debian's Python reads /etc/python3.N/sitecustomize.py as it starts.

@@ -29,7 +29,7 @@ impl Grant {
     }
 
     /// The names that lead from `/` to the granted part.
-    pub(super) fn base(&self) -> Vec<&str> {
+    pub fn base(&self) -> Vec<&str> {
         let mut base = vec![self.name.as_str()];
         base.extend(normalise(Vec::new(), self.sub_path.as_deref().unwrap_or_default()));
         base
@@ -44,6 +44,10 @@ pub struct Folders(Vec<Arc<Grant>>);
 impl Folders {
     pub fn new(grants: impl IntoIterator<Item = Grant>) -> Self {
         Self(grants.into_iter().map(Arc::new).collect())
+    }
+
+    pub fn grants(&self) -> impl Iterator<Item = &Grant> {
+        self.0.iter().map(Arc::as_ref)
     }
 
     /// The place that `path` names.
