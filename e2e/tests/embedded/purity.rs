@@ -6,16 +6,17 @@ use std::{collections::BTreeSet, fs};
 use aedile_e2e::{Call, Output, repository};
 use serde_json::Value;
 
-const PURE_CRATES: [(&str, &str); 3] = [
+const PURE_CRATES: [(&str, &str); 4] = [
     ("aedile-engine", "node-agent/engine"),
+    ("aedile-packages", "packages"),
     ("aedile-policies", "policies"),
     ("aedile-workflows", "workflows"),
 ];
 
 /// Add a crate here only if it does no I/O.
-const PURE_DEPENDENCIES: &str = "aedile-crds aedile-workflows aho-corasick base64 bytes cel ed25519-dalek globset \
-    hex jiff jsonschema k8s-openapi memchr percent-encoding regex regex-automata schemars serde serde_json sha2 \
-    thiserror unicode-normalization url wildmatch";
+const PURE_DEPENDENCIES: &str = "aedile-crds aedile-packages aedile-workflows aho-corasick base64 bytes cel \
+    ed25519-dalek globset hex jiff jsonschema k8s-openapi memchr percent-encoding regex regex-automata schemars \
+    serde serde_json serde_path_to_error sha2 thiserror unicode-normalization url wildmatch zip";
 
 const WAYS_OUT: [&str; 12] = [
     r#"std::fs::read_to_string("x")"#,

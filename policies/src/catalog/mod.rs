@@ -5,6 +5,7 @@
 
 mod check;
 pub mod config_maps;
+pub mod packages;
 mod pool;
 mod workflows;
 
@@ -67,6 +68,9 @@ pub struct NamespaceCatalog {
     pub agents: BTreeMap<String, AgentSpec>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workflows: BTreeMap<String, WorkflowSpec>,
+    /// By the name of their ConfigMap. The error says why it cannot run.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, Result<packages::Archive, String>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -164,10 +168,9 @@ impl Compiler<'_> {
         self.done.problems.extend(problems);
         let org = labels.get(ORG_LABEL).filter(|org| !org.is_empty()).map_or(name, String::as_str).to_owned();
         let pool = pool::assign(&mut self.done.catalog, name, &org, policy.as_ref().ok());
-        self.done
-            .catalog
-            .namespaces
-            .insert(name.to_owned(), NamespaceCatalog { org, pool, policy, agents, workflows });
+        let mut entry = NamespaceCatalog { org, pool, policy, agents, workflows, packages: BTreeMap::new() };
+        self.done.problems.extend(packages::admit(name, &mut entry, &resources.config_maps));
+        self.done.catalog.namespaces.insert(name.to_owned(), entry);
     }
 
     /// An invalid policy never drops out: if there is no telling what it meant, it selects everything.
