@@ -73,7 +73,7 @@ fn an_expression_cannot_exhaust_memory_time_or_the_stack() {
         (format!("inputs.text.replace('', '{}')", "y".repeat(1000)), "more than 64 MiB"),
         ("inputs.text.replace('', inputs.text)".into(), "must be written out"),
         ("[1, 2, 3, 4, 5].map(n, inputs.text)".into(), "more than 4 MiB"),
-        (format!("{}1{}", "(".repeat(500), ")".repeat(500)), "not CEL"),
+        (format!("{}1{}", "(".repeat(500), ")".repeat(500)), "operat"),
         (format!("1{}", "+1".repeat(1000)), "operat"),
         (format!("inputs{}", ".a".repeat(1000)), "operat"),
         ("1".repeat(3000), "at most 2048 characters"),

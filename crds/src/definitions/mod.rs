@@ -13,8 +13,7 @@ use crate::{Agent, Policy, Run, Substrate, Workflow};
 pub fn custom_resources() -> [Value; 5] {
     let substrate = [text("Jurisdiction", ".spec.jurisdiction"), text("Max Class", ".spec.maxClass")];
     let run = [
-        text("Agent", ".spec.agent"),
-        text("Workflow", ".spec.workflow"),
+        text("Runs", ".spec['agent','workflow']"),
         text("Phase", ".status.phase"),
         text("Class", ".status.class"),
         json!({"name": "Steps", "type": "integer", "jsonPath": ".status.steps"}),

@@ -7,6 +7,7 @@ mod value;
 use std::{
     collections::BTreeSet,
     sync::{Arc, LazyLock},
+    thread,
     time::Duration,
 };
 
@@ -22,8 +23,9 @@ use serde_json::Value;
 pub(crate) use value::{Data, data};
 
 const MAX_CHARACTERS: usize = 2048;
-/// The parser recurses, on a stack that it shares with other work.
 const MAX_NESTING: u16 = 24;
+/// The parser's frames are large, and the caller's stack is not its to exhaust.
+const PARSER_STACK: usize = 16 << 20;
 const MAX_ITERATIONS: u64 = 1_000_000;
 /// Iterations and bytes are counted. This catches the rest, such as a costly pattern in a loop.
 const MAX_TIME: Duration = Duration::from_secs(5);
@@ -62,12 +64,11 @@ impl Expression {
         if source.chars().nth(MAX_CHARACTERS).is_some() {
             return Err(format!("an expression may have at most {MAX_CHARACTERS} characters"));
         }
-        let mut tree = ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|faults| {
-            match faults.errors.first().map(|fault| fault.pos) {
-                Some((line, column)) if line > 0 => format!("it is not CEL, at line {line}, column {column}"),
-                _ => format!("it is not CEL, or nests more than {MAX_NESTING} deep"),
-            }
-        })?;
+        let mut tree = thread::scope(|scope| {
+            let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || parse(source));
+            parser.ok()?.join().ok()
+        })
+        .ok_or("the parser could not be run")??;
         bind::bind(&mut tree, names, reads)?;
         meter::charge_for(&mut tree, 1);
         Ok(Self(tree))
@@ -91,6 +92,15 @@ impl VariableResolver for Scope<'_> {
         };
         Some(CowVal::Borrowed(found.as_ref() as &dyn Val))
     }
+}
+
+fn parse(source: &str) -> Result<IdedExpr, String> {
+    ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|faults| match faults.errors.first() {
+        Some(fault) if !fault.msg.contains("ecursion") && fault.pos.0 > 0 => {
+            format!("it is not CEL, at line {}, column {}", fault.pos.0, fault.pos.1)
+        }
+        _ => format!("it nests or chains more than {MAX_NESTING} operations"),
+    })
 }
 
 fn explain(error: ExecutionError) -> String {
