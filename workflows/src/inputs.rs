@@ -2,7 +2,7 @@
 
 use aedile_crds::JsonObject;
 use jsonschema::{PatternOptions, Validator};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 const FAULTS_LISTED: usize = 5;
 
@@ -42,18 +42,32 @@ impl Inputs {
         if faults.is_empty() { Ok(inputs) } else { Err(faults.join("; ")) }
     }
 
-    /// Like [`Self::accept`], from the JSON that a run was submitted with.
-    pub fn accept_text(&self, text: &str) -> Result<Value, String> {
-        self.accept(serde_json::from_str(text).map_err(|_| "a workflow's inputs must be a JSON object")?)
+    /// Like [`Self::accept`], from the message that a run was submitted with. That is a JSON object, or a
+    /// list of `[KEY, TEXT]` from a command line or a row of cells, whose sender does not have the schema.
+    pub fn accept_text(&self, message: &str) -> Result<Value, String> {
+        let malformed = |_| "a workflow's inputs must be a JSON object";
+        match serde_json::from_str(message).map_err(malformed)? {
+            pairs @ Value::Array(_) => {
+                self.accept(self.read(serde_json::from_value(pairs).map_err(malformed)?)?)
+            }
+            inputs => self.accept(inputs),
+        }
     }
 
-    /// The input `key` as typed on a command line or in a cell. Text stays text unless the schema wants
-    /// something else, which is then read as JSON. A single item may stand for a list.
-    pub fn parse(&self, key: &str, text: &str) -> Value {
-        typed(&self.schema["properties"][key], text)
+    fn read(&self, pairs: Vec<(String, String)>) -> Result<Value, String> {
+        let mut inputs = Map::new();
+        for (key, text) in pairs {
+            match (inputs.get_mut(&key), typed(&self.schema["properties"][&key], &text)) {
+                (None, value) => drop(inputs.insert(key, value)),
+                (Some(Value::Array(items)), Value::Array(more)) => items.extend(more),
+                (Some(_), _) => return Err(format!("inputs.{key}: it is given twice, and is not a list")),
+            }
+        }
+        Ok(inputs.into())
     }
 }
 
+/// Text stays text unless the schema wants something else, which is read as JSON. One item may stand for a list.
 fn typed(schema: &Value, text: &str) -> Value {
     let takes = |kind: &str| {
         let types = &schema["type"];

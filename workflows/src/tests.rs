@@ -81,6 +81,12 @@ fn an_expression_cannot_exhaust_memory_time_or_the_stack() {
         let error = render(format!("${{{source}}}"), inputs.clone()).unwrap_err();
         assert!(error.contains(refusal), "{source:.60}: {error}");
     }
+    let deepest = (1..=23).rev().map(|depth| {
+        let nested =
+            format!("{}1{}", "[".repeat(depth), format!("]{}", " + []".repeat(23 - depth)).repeat(depth));
+        render(format!("${{{nested}}}"), Value::Null)
+    });
+    assert!(deepest.filter(Result::is_ok).count() > 0);
     assert_eq!(render("${inputs.list.map(n, n * 2).size()}", inputs), Ok(json!(2000)));
 }
 
@@ -129,16 +135,18 @@ fn inputs_get_their_defaults_and_their_types() {
         let error = inputs.accept(given).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
-    for (key, text, expected) in [
-        ("code", "007", json!("007")),
-        ("limit", " 2.5", json!(2.5)),
-        ("dry", "TRUE", json!(true)),
-        ("files", "12", json!(["12"])),
-        ("files", r#"["a", "b"]"#, json!(["a", "b"])),
-        ("files", "[a, b]", json!("[a, b]")),
-    ] {
-        assert_eq!(inputs.parse(key, text), expected);
-    }
+    let typed = json!([
+        ["code", "007"],
+        ["limit", " 2.5"],
+        ["dry", "TRUE"],
+        ["files", "12"],
+        ["files", r#"["a", "b"]"#]
+    ]);
+    let expected = json!({"code": "007", "limit": 2.5, "dry": true, "files": ["12", "a", "b"]});
+    assert_eq!(inputs.accept_text(&typed.to_string()), Ok(expected));
+    assert!(inputs.accept_text(r#"[["files", "[a, b]"]]"#).unwrap_err().contains("not of type \"array\""));
+    assert!(inputs.accept_text(r#"[["code", "a"], ["code", "b"]]"#).unwrap_err().contains("given twice"));
+    assert!(inputs.accept_text("Audit the fees.").unwrap_err().contains("must be a JSON object"));
 }
 
 #[test]

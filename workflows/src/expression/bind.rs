@@ -17,14 +17,17 @@ const FUNCTIONS: &str = "bool contains double endsWith hasValue int join json lo
     size split startsWith string substring trim type upperAscii";
 const TYPES: [&str; 7] = ["bool", "double", "int", "list", "map", "null_type", "string"];
 
-pub(super) fn bind(tree: &mut IdedExpr, names: Names, reads: &mut Reads) -> Result<(), String> {
-    Binder { names, reads, locals: Vec::new() }.visit(tree, 0)
+/// Returns the depth of the tree.
+pub(super) fn bind(tree: &mut IdedExpr, names: Names, reads: &mut Reads) -> Result<usize, String> {
+    let mut binder = Binder { names, reads, locals: Vec::new(), deepest: 0 };
+    binder.visit(tree, 0).map(|()| binder.deepest)
 }
 
 struct Binder<'a> {
     names: Names<'a>,
     reads: &'a mut Reads,
     locals: Vec<String>,
+    deepest: usize,
 }
 
 impl Binder<'_> {
@@ -38,6 +41,7 @@ impl Binder<'_> {
             return Ok(());
         }
         let depth = depth + 1;
+        self.deepest = self.deepest.max(depth);
         match &mut tree.expr {
             Expr::Ident(name) => self.variable(name)?,
             Expr::Select(select) => {

@@ -24,8 +24,9 @@ pub(crate) use value::{Data, data};
 
 const MAX_CHARACTERS: usize = 2048;
 const MAX_NESTING: u16 = 24;
-/// The parser's frames are large, and the caller's stack is not its to exhaust.
-const PARSER_STACK: usize = 16 << 20;
+/// How deep an expression may be and still be evaluated on its caller's stack.
+const SHALLOW: usize = 8;
+const OWN_STACK: usize = 32 << 20;
 const MAX_ITERATIONS: u64 = 1_000_000;
 /// Iterations and bytes are counted. This catches the rest, such as a costly pattern in a loop.
 const MAX_TIME: Duration = Duration::from_secs(5);
@@ -56,7 +57,10 @@ pub(crate) struct Scope<'a> {
     pub steps: &'a [Option<Data>],
 }
 
-pub(crate) struct Expression(IdedExpr);
+pub(crate) struct Expression {
+    tree: IdedExpr,
+    depth: usize,
+}
 
 impl Expression {
     /// The error quotes names, and no other part of the source.
@@ -64,24 +68,31 @@ impl Expression {
         if source.chars().nth(MAX_CHARACTERS).is_some() {
             return Err(format!("an expression may have at most {MAX_CHARACTERS} characters"));
         }
-        let mut tree = thread::scope(|scope| {
-            let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || parse(source));
-            parser.ok()?.join().ok()
-        })
-        .ok_or("the parser could not be run")??;
-        bind::bind(&mut tree, names, reads)?;
+        let mut tree = on_own_stack(|| parse(source))?;
+        let depth = bind::bind(&mut tree, names, reads)?;
         meter::charge_for(&mut tree, 1);
-        Ok(Self(tree))
+        Ok(Self { tree, depth })
     }
 
     /// The error may quote values, so it is material.
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, String> {
-        let deadline = Deadline::after(MAX_TIME);
-        let mut context = Context::with_env(ENV.clone());
-        context.set_variable_resolver(scope);
-        context.set_interrupt(&deadline);
-        value::json(&meter::bounded(|| context.resolve(&self.0))?.map_err(explain)?)
+        let evaluate = || {
+            let deadline = Deadline::after(MAX_TIME);
+            let mut context = Context::with_env(ENV.clone());
+            context.set_variable_resolver(scope);
+            context.set_interrupt(&deadline);
+            value::json(&meter::bounded(|| context.resolve(&self.tree))?.map_err(explain)?)
+        };
+        if self.depth <= SHALLOW { evaluate() } else { on_own_stack(evaluate) }
     }
+}
+
+/// The parser and the interpreter recurse with large frames, and the caller's stack is not theirs to exhaust.
+fn on_own_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    thread::scope(|scope| {
+        thread::Builder::new().stack_size(OWN_STACK).spawn_scoped(scope, work).ok()?.join().ok()
+    })
+    .ok_or("the interpreter could not be run")?
 }
 
 impl VariableResolver for Scope<'_> {
@@ -95,11 +106,13 @@ impl VariableResolver for Scope<'_> {
 }
 
 fn parse(source: &str) -> Result<IdedExpr, String> {
-    ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|faults| match faults.errors.first() {
-        Some(fault) if !fault.msg.contains("ecursion") && fault.pos.0 > 0 => {
-            format!("it is not CEL, at line {}, column {}", fault.pos.0, fault.pos.1)
+    ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|faults| {
+        match faults.errors.first() {
+            Some(fault) if !fault.msg.contains("ecursion") && fault.pos.0 > 0 => {
+                format!("it is not CEL, at line {}, column {}", fault.pos.0, fault.pos.1)
+            }
+            _ => format!("it nests or chains more than {MAX_NESTING} operations"),
         }
-        _ => format!("it nests or chains more than {MAX_NESTING} operations"),
     })
 }
 

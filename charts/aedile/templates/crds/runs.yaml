@@ -18,11 +18,8 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.agent
-      name: Agent
-      type: string
-    - jsonPath: .spec.workflow
-      name: Workflow
+    - jsonPath: .spec['agent','workflow']
+      name: Runs
       type: string
     - jsonPath: .status.phase
       name: Phase
