@@ -10,10 +10,10 @@ NAMESPACE=aedile-system
 kubectl() { "$CLUSTER" exec kubectl --namespace "$NAMESPACE" "$@"; }
 helm() { "$CLUSTER" exec helm --namespace "$NAMESPACE" "$@"; }
 
-# load IMAGE SECTION: build IMAGE and load it under the name that the chart gives the operator.
+# load IMAGE KEY: build IMAGE and load it under the name that the chart's first KEY has.
 load() {
   local name
-  name=$(helm template aedile "$CHART" | sed -n "s/^ *$2: {/{/p" | jq -er .image)
+  name=$(helm template aedile "$CHART" | sed -n "s/^ *$2: \"/\"/p" | jq -ers '.[0]')
   "$ROOT/e2e/images/build.sh" "$1" "$name" "$archives/$1.tar"
   "$CLUSTER" load-image "$archives/$1.tar"
 }
@@ -28,7 +28,7 @@ if ! "$CLUSTER" running; then
   kubectl create namespace "$NAMESPACE"
   kubectl label namespace "$NAMESPACE" pod-security.kubernetes.io/enforce=restricted
 fi
-load aedile nodeAgent
+load aedile image
 kubectl delete pods --all
 helm upgrade --install aedile "$CHART" --reset-values --wait --timeout 5m --hide-notes || {
   kubectl get pods,events

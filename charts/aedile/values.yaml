@@ -5,6 +5,9 @@ image:
   # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+# A private registry, such as registry.example.com/mirror. It takes the place of the registry in the
+# name of every image that this chart sets.
+imageRegistry: ""
 # Names of Secrets in the release's namespace, for every image.
 imagePullSecrets: []
 
@@ -18,11 +21,54 @@ trustedPolicyKeys: []
 proxy:
   httpsProxy: ""
   noProxy: ""
+# A ConfigMap in the release's namespace with PEM certificates to trust for those calls, besides the
+# public authorities.
+caConfigMap: ""
 # A mirror of the Hugging Face hub, for a Substrate's `model.repo`.
 huggingFaceEndpoint: ""
 
 # error, warn, info or debug. No level logs a run's material.
 logLevel: info
+
+# A PriorityClass of your own for all of aedile's pods. Without one the chart makes `aedile`, which
+# outranks ordinary pods and evicts none.
+priorityClassName: ""
+
+# The Service aedile-gateway, for apps that speak the OpenAI or Anthropic API.
+gateway:
+  # Offer `exposed` agents and workflows at /mcp.
+  mcp: false
+  service: {type: ClusterIP, port: 8080, annotations: {}}
+  # Without secretName or issuerRef, the gateway speaks plain HTTP.
+  tls:
+    # A Secret with tls.crt and tls.key. A renewed one takes effect without a restart.
+    secretName: ""
+    # Or a cert-manager issuer, as {name, kind}, which then makes and renews that Secret.
+    issuerRef: {}
+    # The names that it issues for, besides the Service's own.
+    dnsNames: []
+
+# Who may connect to aedile's pods. Each list is a NetworkPolicy's `from`; an empty one allows everybody.
+networkPolicy:
+  enabled: true
+  gatewayFrom: []
+  apiFrom: []
+  metricsFrom: [{namespaceSelector: {}}]
+
+monitoring:
+  # These two need the Prometheus operator.
+  podMonitor: false
+  alerts: false
+  # For the selectors of your Prometheus.
+  labels: {}
+  # ConfigMaps with the label that Grafana's sidecar looks for.
+  dashboards: false
+
+tracing:
+  # An OpenTelemetry collector's OTLP/HTTP address, such as http://collector.monitoring:4318.
+  endpoint: ""
+  # The part of all traces that is sent.
+  sampleRatio: 1
 
 operator:
   # One leads; the others stand by. Runs go on while none is up.
@@ -46,6 +92,11 @@ ledger:
     className: ""
     # A claim of your own, in place of a new one.
     existingClaim: ""
+  # The Service aedile-ledger, for the native API.
+  service: {type: ClusterIP, annotations: {}}
+  # The API always speaks TLS. Callers get this certificate in place of one from the release's own
+  # authority. The fields are those of gateway.tls.
+  tls: {secretName: "", issuerRef: {}, dnsNames: []}
   resources:
     requests: {cpu: 50m, memory: 128Mi}
   nodeSelector: {}
@@ -53,17 +104,23 @@ ledger:
 
 # Every runtime pool's pods, unless a Policy's `runtime` or a Substrate sets the same field.
 nodeAgent:
+  # How long a pod that is being replaced may take to finish its calls.
+  drainSeconds: 300
+  # How often a model server is checked. It is restarted after six failures in a row.
+  sidecarProbeSeconds: 10
   resources:
     requests: {cpu: 20m, memory: 64Mi}
   nodeSelector: {}
   tolerations: []
 
-# The sidecar of each Substrate with `llamaServer`, unless that names its own image.
+# The sidecar of each managed Substrate, unless that names its own image.
 llamaServer:
   image: ghcr.io/ggml-org/llama.cpp:server-b9222
-  gpu:
-    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9222
-    # What `gpus` counts. MIG and sharing use other names.
-    resourceName: nvidia.com/gpu
-    # Usually `nvidia`, where that is not the nodes' default runtime.
-    runtimeClassName: ""
+  gpuImage: ghcr.io/ggml-org/llama.cpp:server-cuda-b9222
+vllm:
+  image: docker.io/vllm/vllm-openai:v0.36.0
+gpu:
+  # What `gpus` counts. MIG and sharing use other names.
+  resourceName: nvidia.com/gpu
+  # Usually `nvidia`, where that is not the nodes' default runtime.
+  runtimeClassName: ""

@@ -12,7 +12,8 @@ mod budget;
 mod class;
 pub mod definitions;
 mod json;
-pub mod llama;
+mod llama;
+pub mod managed;
 mod package;
 mod pod;
 mod policy;
@@ -22,12 +23,14 @@ mod selector;
 mod status;
 mod substrate;
 mod validation;
+mod vllm;
+mod weights;
 
 pub use agent::*;
 pub use budget::*;
 pub use class::*;
 pub use json::*;
-pub use llama::{LlamaServer, ModelSource};
+pub use managed::{Engine, Managed, ModelServer};
 pub use package::*;
 pub use pod::*;
 pub use policy::*;
@@ -37,6 +40,7 @@ pub use selector::*;
 pub use status::*;
 pub use substrate::*;
 pub use validation::Invalid;
+pub use weights::ModelSource;
 
 /// The API group of every resource.
 pub const GROUP: &str = "aedile.dev";

@@ -4,17 +4,23 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Invalid, LlamaServer, SecretKeyRef, Status, validation::Checker};
+use crate::{Class, Engine, Invalid, Managed, ModelServer, SecretKeyRef, Status, validation::Checker, vllm};
 
-/// The place, its clearance, and exactly one of llamaServer, openai and anthropic.
+/// The place, its clearance, and exactly one of llamaServer, vllm, openai and anthropic.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "aedile.dev", version = "v1alpha1", kind = "Substrate", status = "Status")]
 #[kube(doc = "A place where inference can run, and the highest class of material it may receive.")]
 #[kube(derive = "PartialEq", category = "aedile", shortname = "aesub")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.llamaServer), has(self.openai), has(self.anthropic)].exists_one(set, set)",
-    "message": "set exactly one of llamaServer, openai and anthropic",
+    "rule": "[has(self.llamaServer), has(self.vllm), has(self.openai), has(self.anthropic)].exists_one(set, set)",
+    "message": "set exactly one of llamaServer, vllm, openai and anthropic",
+}, {
+    "rule": "!has(self.llamaServer) || has(self.llamaServer.model.repo) == has(self.llamaServer.model.file)",
+    "message": "repo and file go together",
+}, {
+    "rule": "!has(self.vllm) || !(has(self.vllm.model.file) || has(self.vllm.model.sha256))",
+    "message": "file, url and sha256 are for llamaServer; vllm takes a whole repo, or a folder as path",
 }]))]
 pub struct SubstrateSpec {
     /// Whose law and control the place is under, such as on-prem, eu or us.
@@ -33,10 +39,15 @@ pub struct SubstrateSpec {
     /// The price of tokens, which `prefer: [cost]` ranks by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
-    /// What the model can do. Omitted, it can call tools; an empty list says that it cannot.
+    /// What the model can do. The default is tools, and for llamaServer and vllm also jsonSchema.
+    /// embeddings stands alone: such a model is never sent a conversation.
     #[schemars(length(max = 8))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Vec<Capability>>,
+    /// More names by which the gateway's callers may ask for it, such as the model that an app names.
+    #[schemars(length(max = 32), inner(length(min = 1, max = 253)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
     /// The most requests that one node-agent sends at once.
     #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -49,7 +60,10 @@ pub struct SubstrateSpec {
     pub anthropic: Option<Endpoint>,
     /// A llama.cpp server that aedile runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub llama_server: Option<LlamaServer>,
+    pub llama_server: Option<ModelServer>,
+    /// A vLLM server that aedile runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vllm: Option<ModelServer>,
 }
 
 /// The one backend of a valid [`SubstrateSpec`].
@@ -57,7 +71,7 @@ pub struct SubstrateSpec {
 pub enum Backend<'a> {
     OpenAi(&'a Endpoint),
     Anthropic(&'a Endpoint),
-    LlamaServer(&'a LlamaServer),
+    Managed(Engine, &'a ModelServer),
 }
 
 /// The price of tokens, in one currency for all Substrates.
@@ -77,6 +91,8 @@ pub struct Cost {
 #[serde(rename_all = "camelCase")]
 pub enum Capability {
     Tools,
+    JsonSchema,
+    Embeddings,
 }
 
 /// A model server that aedile does not run.
@@ -106,16 +122,48 @@ pub struct Endpoint {
 impl SubstrateSpec {
     /// The backend, if exactly one is set.
     pub fn backend(&self) -> Option<Backend<'_>> {
-        match (&self.openai, &self.anthropic, &self.llama_server) {
-            (Some(endpoint), None, None) => Some(Backend::OpenAi(endpoint)),
-            (None, Some(endpoint), None) => Some(Backend::Anthropic(endpoint)),
-            (None, None, Some(server)) => Some(Backend::LlamaServer(server)),
+        match (&self.openai, &self.anthropic, &self.llama_server, &self.vllm) {
+            (Some(endpoint), None, None, None) => Some(Backend::OpenAi(endpoint)),
+            (None, Some(endpoint), None, None) => Some(Backend::Anthropic(endpoint)),
+            (None, None, Some(server), None) => Some(Backend::Managed(Engine::LlamaServer, server)),
+            (None, None, None, Some(server)) => Some(Backend::Managed(Engine::Vllm, server)),
             _ => None,
         }
     }
 
+    /// The server that aedile runs for it, if it is no remote one.
+    pub fn server(&self) -> Option<(Engine, &ModelServer)> {
+        match self.backend()? {
+            Backend::Managed(engine, server) => Some((engine, server)),
+            Backend::OpenAi(_) | Backend::Anthropic(_) => None,
+        }
+    }
+
+    pub fn managed(&self) -> Option<Managed> {
+        self.server().map(|(engine, server)| Managed {
+            engine,
+            server: server.clone(),
+            context_window: self.context_window,
+            embeds: self.supports(Capability::Embeddings),
+        })
+    }
+
     pub fn supports(&self, capability: Capability) -> bool {
-        self.capabilities.as_deref().unwrap_or(&[Capability::Tools]).contains(&capability)
+        match (&self.capabilities, capability) {
+            (Some(stated), _) => stated.contains(&capability),
+            (None, Capability::Tools) => self.can_parse_tool_calls(),
+            (None, Capability::JsonSchema) => self.server().is_some(),
+            (None, Capability::Embeddings) => false,
+        }
+    }
+
+    /// Whether it takes conversations, which an embedding model does not.
+    pub fn chats(&self) -> bool {
+        !self.supports(Capability::Embeddings)
+    }
+
+    fn can_parse_tool_calls(&self) -> bool {
+        self.vllm.as_ref().is_none_or(|server| server.sets(vllm::TOOL_PARSER))
     }
 
     /// The Secret keys that a node needs in order to call this substrate.
@@ -133,13 +181,39 @@ impl SubstrateSpec {
             at.optional("cost", &self.cost, Cost::check);
             at.exactly_one(&[
                 ("llamaServer", self.llama_server.is_some()),
+                ("vllm", self.vllm.is_some()),
                 ("openai", self.openai.is_some()),
                 ("anthropic", self.anthropic.is_some()),
             ]);
             at.optional("openai", &self.openai, Endpoint::check);
             at.optional("anthropic", &self.anthropic, Endpoint::check);
-            at.optional("llamaServer", &self.llama_server, LlamaServer::check);
+            at.optional("llamaServer", &self.llama_server, |server, at| {
+                server.check(Engine::LlamaServer, at)
+            });
+            at.optional("vllm", &self.vllm, |server, at| server.check(Engine::Vllm, at));
+            self.check_capabilities(at);
+            at.each("aliases", &self.aliases, 32, |alias, at| {
+                at.text("", alias, 253);
+                let is_taken =
+                    alias == "auto" || alias.starts_with("agent/") || alias.starts_with("workflow/");
+                at.require("", !is_taken, "must not be auto, or start with agent/ or workflow/");
+            });
         })
+    }
+
+    fn check_capabilities(&self, at: &mut Checker) {
+        at.unique("capabilities", "", self.capabilities.iter().flatten());
+        let tools = !self.supports(Capability::Tools) || self.can_parse_tool_calls();
+        at.require("capabilities", tools, "for tools, vllm.args needs the model's --tool-call-parser");
+        if self.supports(Capability::Embeddings) {
+            at.require("capabilities", self.anthropic.is_none(), "the Anthropic API has no embeddings");
+            let alone = self.capabilities.iter().flatten().count() == 1;
+            at.require(
+                "capabilities",
+                alone,
+                "embeddings stands alone; give the chat model a Substrate of its own",
+            );
+        }
     }
 }
 

@@ -52,7 +52,7 @@ impl Snapshot {
     /// The substrates that have a model pool.
     pub fn managed(&self) -> impl Iterator<Item = &String> {
         let specs = self.published.catalog.substrates.iter();
-        specs.filter(|(_, spec)| spec.llama_server.is_some()).map(|(name, _)| name)
+        specs.filter(|(_, spec)| spec.server().is_some()).map(|(name, _)| name)
     }
 
     /// The digest of the policy in force in `namespace`.

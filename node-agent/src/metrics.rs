@@ -1,6 +1,9 @@
 //! Labels come from closed sets and from the names of Substrates, never from material.
 
+mod sidecar;
+
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, core::Collector};
+pub(crate) use sidecar::SidecarMetrics;
 
 pub(crate) struct Metrics {
     pub running: IntGauge,

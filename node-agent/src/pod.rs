@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use aedile_crds::LlamaServer;
+use aedile_crds::Managed;
 use aedile_ledger::SecretKey;
 use aedile_ledger_http::{
     client::{self, Enrolled},
@@ -33,10 +33,12 @@ pub struct Config {
     pub ledger: String,
     /// The managed substrate whose sidecar is in this pod. Such a pod claims no runs.
     pub serves: Option<String>,
+    /// Whether that substrate is an embedding model.
+    pub embeds: bool,
 }
 
 pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
-    let relay = config.serves.map(Relay::start);
+    let relay = config.serves.map(|substrate| Relay::start(substrate, config.embeds));
     let (registry, enrolled) = (Registry::new(), Arc::new(AtomicBool::new(false)));
 
     // Health answers from the first moment to the last, ledger or not: the sidecar's life hangs on it.
@@ -70,10 +72,11 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     failure.map_or(Ok(()), Err)
 }
 
-/// What a model pod's init container runs. `server` is the Substrate's `llamaServer`, as JSON.
-pub async fn prepare(server: &str) -> Result<(), Error> {
-    let server: LlamaServer = serde_json::from_str(server).map_err(Error::setup)?;
-    aedile_substrates::prepare(&server, &server.pod_layout(), &Network::from_env())
+/// What a model pod's init container runs. `managed` is a [`Managed`], as JSON.
+pub async fn prepare(managed: &str) -> Result<(), Error> {
+    let managed: Managed = serde_json::from_str(managed).map_err(Error::setup)?;
+    let token = std::env::var("HF_TOKEN").ok();
+    aedile_substrates::prepare(&managed, &managed.pod_layout(), token.as_deref(), &Network::from_env())
         .await
         .map_err(Error::setup)
 }

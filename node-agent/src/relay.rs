@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use aedile_crds::llama::POD_PORT;
-use aedile_ledger::{
-    NodeApi,
-    api::{Health, Heartbeat},
-};
+use aedile_crds::managed::POD_PORT;
+use aedile_ledger::{NodeApi, api::Heartbeat};
 use aedile_ledger_http::{
     pki::{Credentials, Identity},
     tls::{self, Callers, Peer},
@@ -21,11 +18,11 @@ use axum::{
     routing::{get, post},
 };
 use backon::Retryable;
-use prometheus::{IntGauge, Registry};
+use prometheus::Registry;
 use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Error, heartbeat, patience};
+use crate::{Error, heartbeat, metrics::SidecarMetrics, patience};
 
 /// More than the context of any model.
 const MOST_BYTES: usize = 64 << 20;
@@ -37,22 +34,18 @@ pub(crate) struct Relay {
 }
 
 impl Relay {
-    pub fn start(substrate: String) -> Self {
-        let sidecar = Arc::new(Sidecar::new(&substrate, POD_PORT, &Network::default()));
+    pub fn start(substrate: String, embeds: bool) -> Self {
+        let sidecar = Arc::new(Sidecar::new(&substrate, POD_PORT, embeds, &Network::default()));
         let watched = sidecar.clone();
         let _monitor = AbortOnDropHandle::new(tokio::spawn(async move { watched.monitor().await }));
         Self { substrate, sidecar, _monitor }
     }
 
-    /// The sidecar's liveness probe. A server that has yet to answer may only be slow to start.
+    /// The sidecar's liveness probe.
     pub fn liveness(&self) -> Router {
         let sidecar = self.sidecar.clone();
         let alive = async move || {
-            if !sidecar.started() || sidecar.alive().await {
-                StatusCode::OK
-            } else {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            if sidecar.alive().await { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
         };
         Router::new().route("/sidecar/healthz", get(alive))
     }
@@ -65,9 +58,7 @@ impl Relay {
         registry: &Registry,
         shutdown: CancellationToken,
     ) -> Result<(), Error> {
-        let ready =
-            IntGauge::new("aedile_sidecar_ready", "1 while this pod's model server answers prompts.")?;
-        registry.register(Box::new(ready.clone()))?;
+        registry.register(Box::new(SidecarMetrics::new(&self.substrate, self.sidecar.clone())?))?;
         let router = Router::new()
             .route(RELAY_CHAT_PATH, post(chat).layer(DefaultBodyLimit::max(MOST_BYTES)))
             .route(RELAY_HEALTH_PATH, get(async |extract::State(sidecar): Shared| sidecar.health_response()))
@@ -75,7 +66,7 @@ impl Relay {
         let listener = tls::listen(tls::PORT).await.map_err(Error::setup)?;
         let serving = tls::serve(listener, credentials, Callers::Components, router, shutdown.clone());
         let announcing = async {
-            let failure = shutdown.run_until_cancelled(self.announce(ledger, &ready)).await;
+            let failure = shutdown.run_until_cancelled(self.announce(ledger)).await;
             heartbeat::leave(ledger).await;
             failure.map_or(Ok(()), Err)
         };
@@ -83,12 +74,11 @@ impl Relay {
     }
 
     /// The ledger gives this pod's address to other nodes only while it reports the model Ready.
-    async fn announce(&self, ledger: &dyn NodeApi, ready: &IntGauge) -> Error {
+    async fn announce(&self, ledger: &dyn NodeApi) -> Error {
         let mut state = self.sidecar.state();
         loop {
             let attempt = || {
                 let health = heartbeat::reported(*state.borrow());
-                ready.set((health == Health::Ready).into());
                 ledger.heartbeat(Heartbeat {
                     health: [(self.substrate.clone(), health)].into(),
                     holding: Vec::new(),
@@ -111,7 +101,7 @@ async fn chat(
     body: Bytes,
 ) -> Response {
     match peer.identity {
-        Some(Identity::Node { .. }) => sidecar.forward(body).await.map(Body::from_stream),
+        Some(Identity::Node { .. }) => sidecar.forward(false, body).await.map(Body::from_stream),
         _ => StatusCode::FORBIDDEN.into_response(),
     }
 }

@@ -13,12 +13,15 @@ pub struct Config {
     pub(crate) ledger_claim: String,
     /// The Secret with the address and password of the ledger's database, if it has one.
     pub(crate) ledger_secret: String,
+    /// The Secret with the API's certificate, if the installation has its own.
+    pub(crate) ledger_tls_secret: String,
     pub(crate) required_policies: BTreeSet<String>,
     pub(crate) trusted_policy_keys: Vec<TrustedKey>,
     pub(crate) image_pull_policy: String,
     pub(crate) image_pull_secrets: Vec<String>,
     pub(crate) node_agent: NodeAgent,
-    pub(crate) llama_server: LlamaServer,
+    pub(crate) images: Images,
+    pub(crate) gpu: Gpu,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -29,19 +32,26 @@ pub(crate) struct NodeAgent {
     pub resources: ResourceRequirements,
     pub node_selector: BTreeMap<String, String>,
     pub tolerations: Vec<Toleration>,
+    pub priority_class_name: String,
+    pub drain_seconds: u32,
+    pub sidecar_probe_seconds: u32,
+    /// The ConfigMap of CAs to trust besides the image's.
+    pub ca_config_map: String,
+    /// The Secret with the gateway's certificate.
+    pub gateway_secret: String,
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct LlamaServer {
-    pub image: String,
-    pub gpu: Gpu,
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Images {
+    pub llama_server: String,
+    pub llama_server_gpu: String,
+    pub vllm: String,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Gpu {
-    pub image: String,
     pub resource_name: String,
     pub runtime_class_name: String,
 }

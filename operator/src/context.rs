@@ -4,7 +4,14 @@ use aedile_ledger::{OperatorApi, api::Health};
 use kube::Client;
 use tokio::sync::watch;
 
-use crate::{Config, catalog::Publication, cluster::Cluster, feed::Runs, metrics::Metrics, pool::Rejections};
+use crate::{
+    Config,
+    catalog::Publication,
+    cluster::Cluster,
+    feed::Runs,
+    metrics::Metrics,
+    pool::{Rejections, downloads::Downloads},
+};
 
 /// What the controllers share. Each watch channel has one writer, which is named beside it.
 pub struct Context {
@@ -19,6 +26,8 @@ pub struct Context {
     pub publication: watch::Sender<Option<Arc<Publication>>>,
     /// From `pool`.
     pub rejections: watch::Sender<Rejections>,
+    /// From `pool::downloads`.
+    pub downloads: watch::Sender<Downloads>,
     /// From `feed`, while the ledger answers.
     pub health: watch::Sender<Option<BTreeMap<String, Health>>>,
     /// From `feed`, each time the ledger answers after a failure.
@@ -45,6 +54,7 @@ impl Context {
             metrics,
             publication: watch::Sender::default(),
             rejections: watch::Sender::default(),
+            downloads: watch::Sender::default(),
             health: watch::Sender::default(),
             reconnected: watch::Sender::default(),
             runs: watch::Sender::default(),

@@ -23,12 +23,14 @@ const CONFIG: &str = "
 namespace: aedile-system
 ledgerClaim: data-aedile-ledger-0
 ledgerSecret: ''
+ledgerTlsSecret: ''
 requiredPolicies: []
 trustedPolicyKeys: []
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
-nodeAgent: {image: 'aedile:1', env: {HTTPS_PROXY: 'http://proxy'}}
-llamaServer: {image: 'llama:cpu', gpu: {image: 'llama:cuda', resourceName: nvidia.com/gpu, runtimeClassName: nvidia}}
+nodeAgent: {image: 'aedile:1', env: {HTTPS_PROXY: 'http://proxy'}, drainSeconds: 300}
+images: {llamaServer: 'llama:cpu', llamaServerGpu: 'llama:cuda', vllm: 'vllm:1'}
+gpu: {resourceName: nvidia.com/gpu, runtimeClassName: nvidia}
 ";
 
 pub fn yaml<T: DeserializeOwned>(text: &str) -> T {

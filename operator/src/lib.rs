@@ -87,6 +87,7 @@ async fn control(config: Config, client: Client, instance: String, metrics: Metr
     tasks.spawn(feed::follow_runs(context.clone()));
     tasks.spawn(catalog::control(context.clone()));
     tasks.spawn(pool::control(context.clone(), owner));
+    tasks.spawn(pool::downloads::follow(context.clone()));
     tasks.spawn(substrate::control(context.clone()));
     tasks.spawn(policy::control(context.clone()));
     tasks.spawn(record::control(context.clone(), "agent", |cluster| &cluster.agents));

@@ -25,6 +25,7 @@ impl Snapshot {
             pods: context.cluster.pods.all(),
             daemon_sets: context.cluster.daemon_sets.all(),
             rejections: context.rejections.borrow().clone(),
+            downloads: context.downloads.borrow().clone(),
         };
         let obstacles =
             rollouts.obstacles(&pool::desired(&publication.compiled.catalog, &inventory, &context.config));
@@ -34,7 +35,11 @@ impl Snapshot {
     pub fn triggers(context: &Context) -> Vec<Trigger> {
         let cluster = &context.cluster;
         let mut triggers = cluster.inventory_triggers();
-        triggers.extend([trigger(&context.publication), trigger(&context.rejections)]);
+        triggers.extend([
+            trigger(&context.publication),
+            trigger(&context.rejections),
+            trigger(&context.downloads),
+        ]);
         triggers.extend([cluster.pods.changes(), cluster.daemon_sets.changes()]);
         triggers
     }

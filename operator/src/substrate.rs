@@ -55,7 +55,7 @@ pub fn outcome(
 fn probed(name: &str, spec: &SubstrateSpec, snapshot: &Snapshot, health: Option<&Health>) -> Outcome {
     let mut pools = snapshot.publication.compiled.catalog.pools.values();
     match health {
-        _ if spec.llama_server.is_none() && !pools.any(|pool| pool.substrates.contains(name)) => {
+        _ if spec.server().is_none() && !pools.any(|pool| pool.substrates.contains(name)) => {
             Outcome::new(State::Ready, "Unused", "no Policy allows it in any namespace, so nothing probes it")
         }
         Some(Health::Ready) => Outcome::new(State::Ready, "Healthy", "it answers probes").initialized(),

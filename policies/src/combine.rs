@@ -193,7 +193,7 @@ fn facts(spec: &SubstrateSpec) -> SubstrateFacts {
         jurisdiction: spec.jurisdiction.clone(),
         max_class: spec.max_class,
         tools: spec.supports(Capability::Tools),
-        only_embeddings: false,
+        only_embeddings: !spec.chats(),
         context_window: spec.context_window.map(u64::from),
         quality: spec.quality.map_or(0, u64::from),
         cost: millionths(cost),

@@ -1,5 +1,6 @@
 {{- $storage := .Values.ledger.storage }}
 {{- $postgres := .Values.ledger.postgres.secretName }}
+{{- $certificate := include "aedile.tlsSecret" (list . "ledger") }}
 {{- if and (gt (int .Values.ledger.replicas) 1) (not $postgres) }}
 {{- fail "ledger.replicas above 1 needs ledger.postgres.secretName: SQLite has one writer" }}
 {{- end -}}
@@ -9,7 +10,11 @@ metadata:
   name: aedile-ledger
   namespace: {{ .Release.Namespace }}
   labels: {{- include "aedile.labels" . | nindent 4 }}
+  {{- with .Values.ledger.service.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
+  type: {{ .Values.ledger.service.type }}
   selector: {{- include "aedile.selector" "ledger" | nindent 4 }}
   ports:
     - {name: api, port: 8443, targetPort: api}
@@ -32,7 +37,7 @@ spec:
     metadata:
       labels: {{- include "aedile.selector" "ledger" | nindent 8 }}
     spec:
-      {{- include "aedile.pod" (list . "ledger") | nindent 6 }}
+      {{- include "aedile.pod" (list . "ledger" .Values.ledger) | nindent 6 }}
       containers:
         - name: ledger
           args:
@@ -42,6 +47,9 @@ spec:
             - --data=/var/lib/aedile
             {{- end }}
             - --keys=/var/run/aedile/keys
+            {{- if $certificate }}
+            - --certificate=/var/run/aedile/certificate
+            {{- end }}
             - --namespace={{ .Release.Namespace }}
           ports:
             - {name: api, containerPort: 8443}
@@ -60,12 +68,20 @@ spec:
             - {name: data, mountPath: /var/lib/aedile}
             {{- end }}
             - {name: keys, mountPath: /var/run/aedile/keys, readOnly: true}
+            {{- if $certificate }}
+            - {name: certificate, mountPath: /var/run/aedile/certificate, readOnly: true}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
-          {{- include "aedile.container" (list . "ledger") | nindent 10 }}
+          {{- include "aedile.container" (list . .Values.ledger) | nindent 10 }}
+          {{- include "aedile.probes" . | nindent 10 }}
       volumes:
         # The operator makes this Secret when it first starts.
         - name: keys
           secret: {secretName: aedile-keys, defaultMode: 0440}
+        {{- if $certificate }}
+        - name: certificate
+          secret: {secretName: {{ $certificate | quote }}, defaultMode: 0440}
+        {{- end }}
         - name: tmp
           emptyDir: {}
   {{- if $postgres }}

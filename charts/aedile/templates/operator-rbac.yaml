@@ -62,6 +62,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims, secrets, configmaps]
     verbs: [list, watch]
+  # To say how far a download of weights is.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   # What it makes on first start. RBAC cannot limit `create` by name.
   - apiGroups: [""]
     resources: [secrets, configmaps]

@@ -24,7 +24,7 @@ spec:
       annotations:
         aedile.dev/config: {{ include "aedile.operatorConfig" . | sha256sum | quote }}
     spec:
-      {{- include "aedile.pod" (list . "operator") | nindent 6 }}
+      {{- include "aedile.pod" (list . "operator" .Values.operator) | nindent 6 }}
       containers:
         - name: operator
           args: [operator, --config, /etc/aedile/config.yaml]
@@ -35,7 +35,8 @@ spec:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           volumeMounts:
             - {name: config, mountPath: /etc/aedile, readOnly: true}
-          {{- include "aedile.container" (list . "operator") | nindent 10 }}
+          {{- include "aedile.container" (list . .Values.operator) | nindent 10 }}
+          {{- include "aedile.probes" . | nindent 10 }}
       volumes:
         - name: config
           configMap: {name: aedile-operator}

@@ -8,6 +8,10 @@ rules:
   - apiGroups: [aedile.dev]
     resources: [agents, workflows, runs]
     verbs: [get, list, watch, create, update, patch, delete]
+  # API keys.
+  - apiGroups: [aedile.dev]
+    resources: [runs/keys]
+    verbs: [list, create, delete]
   - apiGroups: [aedile.dev]
     resources: [runs/log]
     verbs: [get]

@@ -21,10 +21,13 @@ pub(super) fn volumes(resources: &mut Resources) -> Vec<(Identity, String, &mut 
         }
     }
     for (name, spec) in resources.substrates.iter_mut().filter(|(_, spec)| spec.validate().is_ok()) {
-        if let Some(volume) = spec.llama_server.as_mut().and_then(|server| server.model.volume.as_mut()) {
+        for (field, server) in [("llamaServer", &mut spec.llama_server), ("vllm", &mut spec.vllm)] {
+            let Some(volume) = server.as_mut().and_then(|server| server.model.volume.as_mut()) else {
+                continue;
+            };
             volumes.push((
                 Identity::new(Kind::Substrate, name),
-                "spec.llamaServer.model.volume".into(),
+                format!("spec.{field}.model.volume"),
                 volume,
             ));
         }
@@ -82,6 +85,12 @@ impl Manifests {
     pub(super) fn absent_secrets(&self) -> Vec<Problem> {
         let mut references = Vec::new();
         for (name, spec) in &self.resources.substrates {
+            if let Some((engine, server)) = spec.server()
+                && let Some(token) = &server.model.token_secret_ref
+            {
+                let path = format!("spec.{}.model.tokenSecretRef", engine.field());
+                references.push((Identity::new(Kind::Substrate, name), path, token));
+            }
             for (backend, endpoint) in [("openai", &spec.openai), ("anthropic", &spec.anthropic)] {
                 let Some(endpoint) = endpoint else { continue };
                 for (field, secret) in [

@@ -40,7 +40,7 @@ impl Manifests {
         remove_others(&config_maps, |name| mounted.iter().any(|kept| kept == name))?;
 
         for (name, spec) in &resources.substrates {
-            if let Some(claim) = spec.llama_server.as_ref().and_then(|server| server.cache.as_ref()) {
+            if let Some(claim) = spec.server().and_then(|(_, server)| server.cache.as_ref()) {
                 let folder =
                     self.documents[&Identity::new(Kind::Substrate, name)].beside(&claim.claim_name)?;
                 link_claim(&state.join("claims"), &claim.claim_name, &folder)?;

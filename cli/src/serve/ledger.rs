@@ -26,6 +26,10 @@ pub struct Args {
     /// The folder in which the Secret `aedile-keys` is mounted
     #[arg(long, value_name = "DIR")]
     keys: PathBuf,
+
+    /// A folder with `tls.crt` and `tls.key`, which the API shows to clients that name a host
+    #[arg(long, value_name = "DIR")]
+    certificate: Option<PathBuf>,
 }
 
 impl Args {
@@ -51,8 +55,16 @@ impl Args {
 
         let api = async {
             let listener = tls::listen(tls::PORT).await.context("cannot listen on the API port")?;
-            Ok(server::serve(listener, ledger.clone(), authority, cluster, namespace, shutdown.clone())
-                .await?)
+            Ok(server::serve(
+                listener,
+                ledger.clone(),
+                authority,
+                self.certificate.as_deref(),
+                cluster,
+                namespace,
+                shutdown.clone(),
+            )
+            .await?)
         };
         // It stays ready while commits fail, so that runs can be read and callers are told to try again.
         let served = tokio::select! {

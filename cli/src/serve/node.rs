@@ -15,6 +15,10 @@ pub struct Args {
     #[arg(long, value_name = "SUBSTRATE")]
     serves: Option<String>,
 
+    /// That Substrate is an embedding model
+    #[arg(long, requires = "serves")]
+    embeds: bool,
+
     #[command(subcommand)]
     step: Option<Step>,
 }
@@ -36,6 +40,6 @@ impl Args {
             return Ok(prepared.context("stopped before the weights were in place")??);
         }
         let ledger = self.ledger.context("--ledger is required")?;
-        Ok(pod::run(pod::Config { ledger, serves: self.serves }, shutdown).await?)
+        Ok(pod::run(pod::Config { ledger, serves: self.serves, embeds: self.embeds }, shutdown).await?)
     }
 }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use aedile_crds::{LlamaServer, ModelSource, SubstrateSpec};
+use aedile_crds::{Capability, ModelSource, SubstrateSpec};
 
 use crate::parse;
 
@@ -11,8 +11,18 @@ fn substrate(settings: &str) -> SubstrateSpec {
 }
 
 fn command_line(settings: &str, context_window: Option<u32>) -> String {
-    let server: LlamaServer = substrate(settings).llama_server.expect("a managed substrate");
-    server.arguments("local", context_window, &server.pod_layout()).join(" ")
+    line(&SubstrateSpec { context_window, ..substrate(settings) })
+}
+
+fn line(spec: &SubstrateSpec) -> String {
+    let managed = spec.managed().expect("a managed substrate");
+    managed.arguments("local", &managed.pod_layout()).join(" ")
+}
+
+fn vllm(fields: &str, settings: &str) -> SubstrateSpec {
+    parse(&format!(
+        "{{jurisdiction: eu, maxClass: public, vllm: {{model: {{repo: a/b}}, {settings}}}, {fields}}}"
+    ))
 }
 
 #[test]
@@ -20,7 +30,7 @@ fn the_server_listens_on_loopback_with_bounded_memory() {
     assert_eq!(
         command_line("", None),
         "--model /var/cache/aedile/hub/a/b/main/c.gguf --alias local --host 127.0.0.1 --port 8080 \
-         --parallel 1 --ctx-size 8192 --cache-ram 256 --offline --no-webui --no-slots"
+         --parallel 1 --ctx-size 8192 --cache-ram 256 --offline --no-webui --no-slots --metrics"
     );
 }
 
@@ -52,28 +62,74 @@ fn arguments_that_undo_the_confinement_are_refused() {
 }
 
 #[test]
-fn each_source_has_its_own_url_and_file() {
+fn vllm_listens_on_loopback_and_spreads_the_model_over_its_gpus() {
+    assert_eq!(
+        line(&vllm("contextWindow: 32768", "gpus: 2, parallel: 64, args: [--tool-call-parser, hermes]")),
+        "serve /var/cache/aedile/hub/a/b/main --served-model-name local --allowed-media-domains none.invalid \
+         --host 127.0.0.1 --port 8080 --max-model-len 32768 --max-num-seqs 64 --tensor-parallel-size 2 \
+         --disable-uvicorn-access-log --enable-auto-tool-choice --tool-call-parser hermes"
+    );
+    assert!(!line(&vllm("", "gpus: 2, args: [-pp, '2']")).contains("--tensor-parallel-size"));
+}
+
+#[test]
+fn vllm_refuses_a_flag_however_it_is_written() {
+    let refused = "--host --hos --port=1 --api_key --ssl-keyfile --config --trust-remote --enable-log-requests \
+                   --kv-transfer-config.kv_role --tool-server --max-model-len --allowed-media-domains";
+    for flag in refused.split(' ') {
+        assert_eq!(
+            vllm("", &format!("args: ['{flag}']")).validate().unwrap_err()[0].path,
+            "spec.vllm.args[0]"
+        );
+    }
+    let tuning = "args: [--gpu-memory-utilization, '0.8', --config-format, hf, --model-impl, auto, -q, fp8]";
+    assert_eq!(vllm("", tuning).validate(), Ok(()));
+}
+
+#[test]
+fn vllm_has_tools_only_with_a_parser() {
+    assert!(!vllm("", "").supports(Capability::Tools) && vllm("", "").supports(Capability::JsonSchema));
+    assert!(vllm("", "args: [--tool_call_parser=hermes]").supports(Capability::Tools));
+    assert_eq!(vllm("capabilities: [tools]", "").validate().unwrap_err()[0].path, "spec.capabilities");
+}
+
+#[test]
+fn an_embedding_model_does_nothing_else() {
+    let capabilities = Some(vec![Capability::Embeddings]);
+    let llama = SubstrateSpec { capabilities, context_window: Some(512), ..substrate("") };
+    assert!(!llama.chats() && !llama.supports(Capability::Tools));
+    assert!(line(&llama).contains("--ubatch-size 512") && line(&llama).ends_with("--embeddings"));
+    assert!(line(&vllm("capabilities: [embeddings]", "")).contains("--runner pooling"));
+    assert!(vllm("capabilities: [embeddings, jsonSchema]", "").validate().is_err());
+}
+
+#[test]
+fn each_source_has_its_own_place() {
     let digest = "ab".repeat(32);
     let cases = [
-        (
-            "{repo: a/b, file: c.gguf, revision: v2}".to_owned(),
-            Some("https://huggingface.co/a/b/resolve/v2/c.gguf"),
-            "/cache/hub/a/b/v2/c.gguf".to_owned(),
-        ),
+        ("{repo: a/b, file: c.gguf, revision: v2}".to_owned(), "/cache/hub/a/b/v2/c.gguf".to_owned()),
         (
             format!("{{url: 'https://example.com/m', sha256: {digest}}}"),
-            Some("https://example.com/m"),
             format!("/cache/sha256/{digest}.gguf"),
         ),
-        (
-            "{path: small/m.gguf, volume: {hostPath: {path: .}}}".to_owned(),
-            None,
-            "/volume/small/m.gguf".to_owned(),
-        ),
+        ("{path: small/m.gguf, volume: {hostPath: {path: .}}}".to_owned(), "/volume/small/m.gguf".to_owned()),
     ];
-    for (yaml, url, file) in cases {
+    for (yaml, file) in cases {
         let source: ModelSource = parse(&yaml);
-        assert_eq!(source.download_url().as_deref(), url);
         assert_eq!(source.weights(Path::new("/cache"), Path::new("/volume")), Path::new(&file));
     }
+}
+
+#[test]
+fn a_split_model_is_named_by_its_first_part() {
+    let mut spec = substrate("");
+    let mut faults = |file: &str| {
+        spec.llama_server.as_mut().unwrap().model.file = Some(file.to_owned());
+        spec.validate().is_err()
+    };
+    assert!(faults("q4/m-00002-of-00002.gguf") && !faults("q4/m-00001-of-00002.gguf"));
+    assert_eq!(
+        spec.llama_server.unwrap().model.files(),
+        ["q4/m-00001-of-00002.gguf", "q4/m-00002-of-00002.gguf"]
+    );
 }

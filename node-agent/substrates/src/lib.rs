@@ -1,7 +1,7 @@
 //! The servers that a run's text is sent to: models, and the Presidio analyzer.
 //!
 //! [`Substrates`] keeps one [`Substrate`] for each in the catalog. A substrate pairs a circuit breaker,
-//! which gives its [`Health`], with a route: a remote server, a `llama-server` child process, or the
+//! which gives its [`Health`], with a route: a remote server, a model server as a child process, or the
 //! relays of a model pool. Every route ends at a `Server`, which sends one format (`wire`) through the one
 //! HTTP module (`http`), with keys from [`Secrets`]. In a model pool's own pod, [`prepare`] fetches the
 //! weights and a [`Sidecar`] watches the server and relays to it.
@@ -10,7 +10,7 @@
 
 mod failure;
 mod health;
-mod http;
+pub mod http;
 mod llama;
 mod presidio;
 mod registry;
@@ -24,7 +24,10 @@ mod wire;
 pub use failure::{Failure, FailureKind};
 pub use health::{Health, Reason, State};
 pub use http::Network;
-pub use llama::{Children, Endpoints, PrepareError, RELAY_CHAT_PATH, RELAY_HEALTH_PATH, Sidecar, prepare};
+pub use llama::{
+    Children, Endpoints, Figures, PrepareError, RELAY_CHAT_PATH, RELAY_EMBEDDINGS_PATH, RELAY_HEALTH_PATH,
+    Sidecar, prepare,
+};
 pub use presidio::Presidio;
 pub use registry::{Settings, Substrates};
 pub use secrets::{Secret, SecretError, Secrets};

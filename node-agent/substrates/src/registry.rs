@@ -149,14 +149,15 @@ impl Substrates {
             Ok(Route::Remote(Box::new(server)))
         };
         match spec.backend() {
-            None => {
-                Err(Failure::because(Reason::Misconfigured, "set one of llamaServer, openai and anthropic"))
-            }
+            None => Err(Failure::because(
+                Reason::Misconfigured,
+                "set one of llamaServer, vllm, openai and anthropic",
+            )),
             Some(Backend::OpenAi(endpoint)) => remote(Format::OpenAi, endpoint),
             Some(Backend::Anthropic(endpoint)) => remote(Format::Anthropic, endpoint),
-            Some(Backend::LlamaServer(server)) => Ok(match (children, replaced) {
-                (Some(children), _) => {
-                    Route::Child(Child::new(name, server, spec.context_window, children, network.clone()))
+            Some(Backend::Managed(..)) => Ok(match (children.as_ref().zip(spec.managed()), replaced) {
+                (Some((children, managed)), _) => {
+                    Route::Child(Child::new(name, managed, children, secrets.clone(), network.clone()))
                 }
                 (None, Some(Route::Relays(relays))) => Route::Relays(relays.clone()),
                 (None, _) => Route::Relays(Arc::new(Relays::new(name, network.clone()))),

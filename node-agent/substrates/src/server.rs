@@ -18,7 +18,7 @@ use url::Url;
 
 use crate::{
     Failure, Reason, Secret, Secrets, http,
-    llama::RELAY_HEALTH_PATH,
+    llama::{LACKS_TOOLS_HEADER, RELAY_EMBEDDINGS_PATH, RELAY_HEALTH_PATH},
     wire::{Format, MAX_REPLY_MIB, Reply},
 };
 
@@ -44,6 +44,8 @@ pub(crate) struct Server {
     /// llama-server offers to keep a connection and then closes it after a stream, which would fail a call
     /// that had just been sent down it.
     is_llama: AtomicBool,
+    /// The model's chat template would drop a request's tools without a word.
+    pub lacks_tools: AtomicBool,
 }
 
 enum Credentials {
@@ -82,6 +84,7 @@ impl Server {
             headers,
             credentials: Credentials::Referenced { secrets, key, ca },
             is_llama: AtomicBool::new(false),
+            lacks_tools: AtomicBool::new(false),
         })
     }
 
@@ -98,6 +101,7 @@ impl Server {
             headers: HeaderMap::new(),
             credentials: Credentials::Fixed(key),
             is_llama: AtomicBool::new(false),
+            lacks_tools: AtomicBool::new(false),
         }
     }
 
@@ -106,7 +110,7 @@ impl Server {
         let key = self.key()?;
         let exchange = async {
             let sent = Instant::now();
-            let response = self.post(body.into(), key.as_ref()).await?;
+            let response = self.post(&self.chat_url, body.into(), key.as_ref()).await?;
             if !response.status().is_success() {
                 return Err(http::refusal(response).await);
             }
@@ -118,8 +122,25 @@ impl Server {
     }
 
     /// Sends a body that is already encoded, and returns whatever comes back.
-    pub async fn forward(&self, body: Bytes) -> Result<Response, Failure> {
-        self.post(body, self.key()?.as_ref()).await
+    pub async fn forward(&self, embeddings: bool, body: Bytes) -> Result<Response, Failure> {
+        let url = if embeddings { &self.at(RELAY_EMBEDDINGS_PATH) } else { &self.chat_url };
+        self.post(url, body, self.key()?.as_ref()).await
+    }
+
+    /// One of a managed server's own pages, or `None` if it has no such page.
+    pub async fn page(&self, path: &str) -> Result<Option<Vec<u8>>, Failure> {
+        let response = self.send(self.request(Method::GET, &self.at(path), self.key()?.as_ref())?).await?;
+        match response.status().as_u16() {
+            200 => http::read(response, MAX_REPLY_MIB).await.map(Some),
+            404 => Ok(None),
+            _ => Err(http::refusal(response).await),
+        }
+    }
+
+    fn at(&self, path: &str) -> Url {
+        let mut url = self.probe_url.clone();
+        url.set_path(path);
+        url
     }
 
     /// Asks with a GET, which costs no tokens.
@@ -129,6 +150,9 @@ impl Server {
             let request = self.request(Method::GET, &self.probe_url, key.as_ref())?;
             let request = request.timeout(self.client.network().probe_timeout);
             let response = self.send(request).await?;
+            if let Some(lacks) = response.headers().get(LACKS_TOOLS_HEADER) {
+                self.lacks_tools.store(lacks == "true", Relaxed);
+            }
             match response.status().as_u16() {
                 300..=399 | 401 | 500 | 502.. => Err(http::refusal(response).await),
                 // The server is there, though it may list no models, or not for this key.
@@ -138,8 +162,8 @@ impl Server {
         exchange.await.map_err(|failure| failure.at(&self.probe_url, key.as_ref()))
     }
 
-    async fn post(&self, body: Bytes, key: Option<&Secret>) -> Result<Response, Failure> {
-        let mut request = self.request(Method::POST, &self.chat_url, key)?;
+    async fn post(&self, url: &Url, body: Bytes, key: Option<&Secret>) -> Result<Response, Failure> {
+        let mut request = self.request(Method::POST, url, key)?;
         if self.is_llama.load(Relaxed) {
             request = request.header(CONNECTION, "close");
         }

@@ -115,11 +115,16 @@ impl Substrate {
         let this = &self.spec;
         this.backend() == spec.backend()
             && this.max_concurrent == spec.max_concurrent
-            && (spec.llama_server.is_none() || this.context_window == spec.context_window)
+            && this.managed() == spec.managed()
     }
 
     pub(crate) fn last_known(&self) -> Option<Health> {
-        lock(&self.tracked).breaker.health(Instant::now())
+        let lacks_tools = match &self.route {
+            Route::Child(child) => child.lacks_tools(),
+            Route::Relays(relays) => relays.lacks_tools(),
+            Route::Remote(_) | Route::Unusable(_) => false,
+        };
+        lock(&self.tracked).breaker.health(Instant::now()).map(|health| Health { lacks_tools, ..health })
     }
 
     pub(crate) async fn health(&self) -> Option<Health> {

@@ -38,12 +38,15 @@ impl<'a> References<'a> {
                     .extend(secret.as_ref().map(|secret| (format!("spec.{api}.{field}"), secret)));
             }
         }
-        if let Some(server) = &spec.llama_server {
+        if let Some((engine, server)) = spec.server() {
+            let path = |field| format!("spec.{}.{field}", engine.field());
+            let token = server.model.token_secret_ref.as_ref();
+            references.secrets.extend(token.map(|token| (path("model.tokenSecretRef"), token)));
             for (field, volume) in [
                 ("model.volume", server.model.volume.clone()),
                 ("cache", server.cache.clone().map(Volume::from)),
             ] {
-                references.volumes.extend(volume.map(|volume| (format!("spec.llamaServer.{field}"), volume)));
+                references.volumes.extend(volume.map(|volume| (path(field), volume)));
             }
         }
         references
@@ -53,12 +56,14 @@ impl<'a> References<'a> {
     pub fn permitted(&self, config: &Config) -> Result<(), Invalid> {
         let refuse =
             |path: &str, message: &str| Err(Invalid { path: path.to_owned(), message: message.to_owned() });
-        if let Some((path, _)) = self
-            .secrets
-            .iter()
-            .find(|(_, secret)| secret.name == KEYS_SECRET || secret.name == config.ledger_secret)
-        {
-            return refuse(path, "that Secret is the ledger's");
+        let own = [
+            KEYS_SECRET,
+            &config.ledger_secret,
+            &config.ledger_tls_secret,
+            &config.node_agent.gateway_secret,
+        ];
+        if let Some((path, _)) = self.secrets.iter().find(|(_, secret)| own.contains(&secret.name.as_str())) {
+            return refuse(path, "that Secret is the ledger's or the gateway's");
         }
         for (path, volume) in &self.volumes {
             if volume.host_path.is_some() {

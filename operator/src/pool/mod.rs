@@ -1,5 +1,6 @@
 //! The runtime pools: a ServiceAccount and a workload for each.
 
+pub mod downloads;
 mod model;
 mod pod;
 mod rollout;
@@ -47,10 +48,11 @@ pub type Rejections = BTreeMap<String, String>;
 /// Same inputs, same objects.
 pub fn desired(catalog: &Catalog, inventory: &Inventory, config: &Config) -> Desired {
     let runtimes =
-        catalog.pools.iter().map(|(name, pool)| (name.clone(), runtime::pod(pool, inventory, config)));
-    let models = catalog.substrates.iter().filter_map(|(name, spec)| {
-        Some((model_pool(name), model::pod(name, spec.context_window, spec.llama_server.as_ref()?, config)))
-    });
+        catalog.pools.iter().map(|(name, pool)| (name.clone(), runtime::pod(name, pool, inventory, config)));
+    let models = catalog
+        .substrates
+        .iter()
+        .filter_map(|(name, spec)| Some((model_pool(name), model::pod(name, &spec.managed()?, config))));
     runtimes
         .chain(models)
         .map(|(name, pod)| (name.clone(), Workload::new(name, &pod, inventory, config)))

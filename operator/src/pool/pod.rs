@@ -25,6 +25,8 @@ pub struct Pod {
     pub tolerations: Vec<Value>,
     pub supplemental_groups: Vec<u32>,
     pub runtime_class: Option<String>,
+    /// Whether its successor may start beside it.
+    pub surges: bool,
 }
 
 impl Pod {
@@ -41,17 +43,20 @@ impl Pod {
         node_agent["ports"] = json!([{"name": "metrics", "containerPort": health::PORT}]);
         node_agent["livenessProbe"] = liveness("/healthz");
         node_agent["readinessProbe"] = readiness("/readyz");
-        node_agent["volumeMounts"] = json!([
-            {"name": "token", "mountPath": "/var/run/aedile/token", "readOnly": true},
-            {"name": "trust", "mountPath": "/var/run/aedile/trust", "readOnly": true},
-        ]);
+        for name in ["token", "trust"] {
+            push(&mut node_agent["volumeMounts"], own_mount(name));
+        }
         let token = json!({"serviceAccountToken": {"audience": "aedile", "path": "token"}});
+        let mut volumes = vec![
+            json!({"name": "token", "projected": {"sources": [token]}}),
+            json!({"name": "trust", "configMap": {"name": TRUST_CONFIG_MAP}}),
+        ];
+        if !defaults.ca_config_map.is_empty() {
+            volumes.push(json!({"name": "ca", "configMap": {"name": defaults.ca_config_map}}));
+        }
         Self {
             node_agent,
-            volumes: vec![
-                json!({"name": "token", "projected": {"sources": [token]}}),
-                json!({"name": "trust", "configMap": {"name": TRUST_CONFIG_MAP}}),
-            ],
+            volumes,
             node_selector: if node_selector.is_empty() { &defaults.node_selector } else { node_selector }
                 .clone(),
             tolerations: match tolerations {
@@ -92,6 +97,8 @@ impl Pod {
             "serviceAccountName": account,
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
+            "priorityClassName": config.node_agent.priority_class_name,
+            "terminationGracePeriodSeconds": config.node_agent.drain_seconds,
             "securityContext": {
                 "runAsNonRoot": true,
                 "runAsUser": NONROOT,
@@ -138,12 +145,24 @@ pub fn container(name: &str, image: &str, arguments: &[impl AsRef<str>], config:
 
 /// A container that runs aedile's own binary.
 pub fn aedile(name: &str, arguments: &[&str], config: &Config) -> Value {
-    let own = [json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}})];
+    let own = [
+        json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}),
+        // The NVIDIA runtime of a model pod is for the server alone.
+        json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}),
+    ];
     let given =
         config.node_agent.env.iter().map(|(name, value)| json!({"name": name, "value": literal(value)}));
     let mut container = container(name, &config.node_agent.image, arguments, config);
     container["env"] = own.into_iter().chain(given).collect();
     container["resources"] = json!(config.node_agent.resources);
+    container["volumeMounts"] = json!([]);
+    if !config.node_agent.ca_config_map.is_empty() {
+        push(&mut container["volumeMounts"], own_mount("ca"));
+        push(
+            &mut container["env"],
+            json!({"name": "SSL_CERT_DIR", "value": "/etc/ssl/certs:/var/run/aedile/ca"}),
+        );
+    }
     container
 }
 
@@ -160,8 +179,17 @@ pub fn readiness(path: &str) -> Value {
     json!({"httpGet": {"path": path, "port": health::PORT}, "timeoutSeconds": 5, "periodSeconds": 2})
 }
 
-pub fn add_mount(container: &mut Value, mount: Value) {
-    if let Some(mounts) = container["volumeMounts"].as_array_mut() {
-        mounts.push(mount);
+/// The volume `name`, where aedile looks for it.
+pub fn own_mount(name: &str) -> Value {
+    json!({"name": name, "mountPath": format!("/var/run/aedile/{name}"), "readOnly": true})
+}
+
+pub fn push(list: &mut Value, item: Value) {
+    if let Some(items) = list.as_array_mut() {
+        items.push(item);
     }
+}
+
+pub fn add_mount(container: &mut Value, mount: Value) {
+    push(&mut container["volumeMounts"], mount);
 }

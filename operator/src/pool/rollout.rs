@@ -9,7 +9,10 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 
-use super::{Desired, POOL_LABEL, Rejections, Workload, model::PREPARE, workload::REVISION_ANNOTATION};
+use super::{
+    Desired, POOL_LABEL, Rejections, Workload, downloads::Downloads, model::PREPARE,
+    workload::REVISION_ANNOTATION,
+};
 use crate::status::{Outcome, State, reason};
 
 #[derive(Default)]
@@ -17,6 +20,7 @@ pub struct Rollouts {
     pub pods: Vec<Arc<Pod>>,
     pub daemon_sets: Vec<Arc<DaemonSet>>,
     pub rejections: Rejections,
+    pub downloads: Downloads,
 }
 
 impl Rollouts {
@@ -61,7 +65,7 @@ impl Rollouts {
             ));
         }
         current.sort_by_key(|pod| &pod.metadata.name);
-        let trouble = current.into_iter().find_map(trouble);
+        let trouble = current.into_iter().find_map(|pod| trouble(pod, self.downloads.get(&workload.pool)));
         Some(
             trouble
                 .unwrap_or_else(|| Outcome::new(State::Progressing, "RollingOut", "its pods are starting")),
@@ -81,7 +85,7 @@ fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.iter().flatten().find(|condition| condition.type_ == type_)
 }
 
-fn trouble(pod: &Pod) -> Option<Outcome> {
+fn trouble(pod: &Pod, download: Option<&String>) -> Option<Outcome> {
     if let Some(unscheduled) = condition(pod, "PodScheduled").filter(|scheduled| scheduled.status == "False")
     {
         return Some(Outcome::new(
@@ -92,10 +96,12 @@ fn trouble(pod: &Pod) -> Option<Outcome> {
     }
     let status = pod.status.as_ref()?;
     let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-    containers.filter(|container| !container.ready).find_map(container_trouble)
+    containers
+        .filter(|container| !container.ready)
+        .find_map(|container| container_trouble(container, download))
 }
 
-fn container_trouble(container: &ContainerStatus) -> Option<Outcome> {
+fn container_trouble(container: &ContainerStatus, download: Option<&String>) -> Option<Outcome> {
     let (name, state) = (&container.name, container.state.as_ref()?);
     let failing = |message: String| Some(Outcome::new(State::Blocked, "PodFailing", message));
     match state.waiting.as_ref().and_then(|waiting| waiting.reason.as_deref()) {
@@ -105,12 +111,30 @@ fn container_trouble(container: &ContainerStatus) -> Option<Outcome> {
         Some("CreateContainerConfigError" | "CreateContainerError") => {
             failing(format!("container {name} cannot be created; `kubectl describe pod` says why"))
         }
-        _ if container.restart_count > 0 => {
-            failing(format!("container {name} has stopped; its log says why"))
+        // A download that is resumed after a failure is news again once it moves.
+        _ if name == PREPARE
+            && state.running.is_some()
+            && (download.is_some() || container.restart_count == 0) =>
+        {
+            let progress = download.map(|words| format!(": {words}")).unwrap_or_default();
+            Some(Outcome::new(
+                State::Progressing,
+                reason::LOADING,
+                format!("the weights are being fetched{progress}"),
+            ))
         }
-        _ if name == PREPARE && state.running.is_some() => {
-            Some(Outcome::new(State::Progressing, reason::LOADING, "the weights are being fetched"))
-        }
+        _ if container.restart_count > 0 => failing(match last_error(container) {
+            Some(error) => error.to_owned(),
+            None => format!("container {name} has stopped; its log says why"),
+        }),
         _ => None,
     }
+}
+
+/// Only `prepare` is quoted: it has seen no material.
+fn last_error(container: &ContainerStatus) -> Option<&str> {
+    let states = container.state.iter().chain(&container.last_state).filter(|_| container.name == PREPARE);
+    let mut lines =
+        states.filter_map(|state| state.terminated.as_ref()?.message.as_ref()).flat_map(|log| log.lines());
+    lines.find_map(|line| line.strip_prefix("error: "))
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use aedile_policies::catalog::Pool;
+use aedile_ledger_http::tls;
+use aedile_policies::catalog::{Pool, SHARED_POOL};
 use serde_json::{Value, json};
 
-use super::pod::{Pod, add_mount};
+use super::pod::{Pod, add_mount, own_mount, push};
 use crate::{Config, cluster::Inventory};
 
-pub fn pod(pool: &Pool, inventory: &Inventory, config: &Config) -> Pod {
+pub fn pod(name: &str, pool: &Pool, inventory: &Inventory, config: &Config) -> Pod {
     let runtime = &pool.runtime;
     let mut pod = Pod::new(config, &[], &runtime.node_selector, &runtime.tolerations);
     pod.supplemental_groups.clone_from(&runtime.supplemental_groups);
@@ -26,11 +27,22 @@ pub fn pod(pool: &Pool, inventory: &Inventory, config: &Config) -> Pod {
         add_mount(&mut pod.node_agent, mount);
     }
     pod.volumes.push(json!({"name": "secrets", "projected": {"sources": secrets(pool, inventory)}}));
-    add_mount(
-        &mut pod.node_agent,
-        json!({"name": "secrets", "mountPath": "/var/run/aedile/secrets", "readOnly": true}),
-    );
+    add_mount(&mut pod.node_agent, own_mount("secrets"));
+    pod.surges = true;
+    if name == SHARED_POOL {
+        open_gateway(&mut pod, config);
+    }
     pod
+}
+
+/// Apps reach the shared pool alone, so no other is given the certificate's key.
+fn open_gateway(pod: &mut Pod, config: &Config) {
+    push(&mut pod.node_agent["ports"], json!({"name": "gateway", "containerPort": tls::GATEWAY_PORT}));
+    let secret = &config.node_agent.gateway_secret;
+    if !secret.is_empty() {
+        pod.volumes.push(json!({"name": "gateway", "secret": {"secretName": secret}}));
+        add_mount(&mut pod.node_agent, own_mount("gateway"));
+    }
 }
 
 /// Only keys that exist. One that appears later then starts a rollout, which Runs wait for; the

@@ -112,6 +112,36 @@ fn gpus_bring_their_image_limit_toleration_and_runtime() {
 }
 
 #[test]
+fn vllm_gets_shared_memory_and_reports_no_usage_and_never_sees_the_hubs_token() {
+    let mut world = World::applied();
+    let server = "{model: {repo: a/b, tokenSecretRef: {name: hub, key: token}}, gpus: 1, \
+                  gpuResourceName: nvidia.com/mig-1g.5gb, runtimeClassName: kata}";
+    world.put_substrate(object(
+        "inside",
+        &format!("{{jurisdiction: eu, maxClass: restricted, vllm: {server}}}"),
+    ));
+    let spec = pod_spec(&world, "model-inside");
+    let (prepare, sidecar) = (&spec["initContainers"][0], &spec["initContainers"][1]);
+    let has = |list: &Value, item: &str| list.as_array().unwrap().contains(&yaml(item));
+    assert_eq!((&sidecar["image"], &spec["runtimeClassName"]), (&json!("vllm:1"), &json!("kata")));
+    assert_eq!(sidecar["resources"]["limits"], json!({"nvidia.com/mig-1g.5gb": 1}));
+    assert!(has(&spec["volumes"], "{name: shm, emptyDir: {medium: Memory, sizeLimit: 8Gi}}"));
+    assert!(has(&sidecar["volumeMounts"], "{name: shm, mountPath: /dev/shm}"));
+    assert!(has(&sidecar["env"], "{name: VLLM_NO_USAGE_STATS, value: '1'}"));
+    assert!(has(&prepare["env"], "{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hub, key: token}}}"));
+    assert_eq!(spec.to_string().matches("HF_TOKEN").count(), 1);
+    assert!(world.substrate("inside").message.starts_with("spec.vllm.model.tokenSecretRef: Secret"));
+}
+
+#[test]
+fn a_model_frees_its_gpu_first_and_a_runtime_pod_has_its_successor_first() {
+    let surge =
+        |name| pool(&World::applied(), name).object()["spec"]["updateStrategy"]["rollingUpdate"].take();
+    assert_eq!(surge("model-inside"), json!({"maxSurge": 0, "maxUnavailable": 1}));
+    assert_eq!(surge("shared"), json!({"maxSurge": 1, "maxUnavailable": 0}));
+}
+
+#[test]
 fn only_the_servers_own_settings_reload_a_model() {
     let mut world = with_files("ReadWriteMany");
     let before = pool(&World::applied(), "model-inside").revision;
@@ -149,6 +179,12 @@ fn a_pool_that_is_not_rolled_out_says_why() {
         (
             container("state: {running: {}}, restartCount: 3"),
             "container prepare has stopped; its log says why",
+        ),
+        (
+            container(
+                "state: {}, restartCount: 3, lastState: {terminated: {exitCode: 2, message: \"{}\\nerror: 404\"}}",
+            ),
+            "404",
         ),
     ];
     for (status, message) in cases {

@@ -16,6 +16,7 @@ pub struct Workload {
     /// Whether it is one pod, because a claim of it can be mounted on one node only.
     pub single: bool,
     pub revision: String,
+    surges: bool,
     spec: Value,
 }
 
@@ -37,6 +38,7 @@ impl Workload {
             pool,
             single: pod.storage.iter().any(|(volume, written)| !inventory.is_shareable(volume, *written)),
             revision: hex::encode(&Sha256::digest(spec.to_string())[..8]),
+            surges: pod.surges,
             spec,
         })
     }
@@ -45,8 +47,8 @@ impl Workload {
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": self.metadata(), "automountServiceAccountToken": false})
     }
 
-    /// A DaemonSet, or a Deployment of one pod. Neither starts a pod beside the one it replaces,
-    /// which would wait for ever for the GPU or the claim.
+    /// A DaemonSet, or a Deployment of one pod. A pod that needs a GPU or such a claim does not start
+    /// beside the one it replaces, since it would wait for ever. The others do, so that no call is refused.
     pub fn object(&self) -> Value {
         let (kind, mut spec) = if self.single {
             (
@@ -54,7 +56,8 @@ impl Workload {
                 json!({"replicas": 1, "strategy": {"type": "Recreate"}, "revisionHistoryLimit": 1}),
             )
         } else {
-            let one_at_a_time = json!({"maxSurge": 0, "maxUnavailable": 1});
+            let one_at_a_time =
+                json!({"maxSurge": u8::from(self.surges), "maxUnavailable": u8::from(!self.surges)});
             (
                 "DaemonSet",
                 json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": one_at_a_time}}),

@@ -1,6 +1,6 @@
 //! A component's own key and certificate, and the TLS configurations that present them.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{fmt::Display, path::Path, sync::Arc, time::Duration};
 
 use aedile_ledger::SecretKey;
 use rcgen::{CertificateParams, KeyPair};
@@ -14,7 +14,7 @@ use rustls::{
 };
 use tokio::sync::watch;
 
-use super::{Error, Server, Trust, provider};
+use super::{Error, Mounted, Server, Trust, provider};
 
 /// Clones share one certificate, and every configuration made from them presents its latest renewal.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub struct Credentials {
     trust: Trust,
     current: watch::Receiver<Arc<CertifiedKey>>,
     renewed: watch::Sender<Arc<CertifiedKey>>,
+    public: Option<Arc<Mounted>>,
 }
 
 impl Credentials {
@@ -30,13 +31,18 @@ impl Credentials {
             .map_err(|_| Error::Malformed("the key"))?;
         let certified = CertifiedKey::from_der(vec![certificate], der, &provider())?;
         let (renewed, current) = watch::channel(Arc::new(certified));
-        Ok(Self { trust, current, renewed })
+        Ok(Self { trust, current, renewed, public: None })
     }
 
     /// Credentials that prove nothing but possession of `key`.
     pub(crate) fn self_signed(trust: Trust, key: &SecretKey) -> Result<Self, Error> {
         let certificate = CertificateParams::default().self_signed(&KeyPair::from_pem(&key.to_pem())?)?;
         Self::new(trust, key, certificate.into())
+    }
+
+    /// Shows the certificate in `folder` to clients that name a host, which aedile's own do not.
+    pub(crate) fn with_public_certificate(self, folder: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self { public: folder.map(Mounted::open).transpose()?.map(Arc::new), ..self })
     }
 
     pub fn trust(&self) -> &Trust {
@@ -49,11 +55,10 @@ impl Credentials {
     }
 
     pub(crate) fn server_config(&self, clients: Arc<dyn ClientCertVerifier>) -> Result<ServerConfig, Error> {
-        let mut config = ServerConfig::builder_with_provider(provider())
+        let config = ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])?
             .with_client_cert_verifier(clients)
             .with_cert_resolver(Arc::new(self.clone()));
-        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(config)
     }
 
@@ -76,8 +81,11 @@ impl Credentials {
 }
 
 impl ResolvesServerCert for Credentials {
-    fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
-        Some(self.current.borrow().clone())
+    fn resolve(&self, hello: ClientHello) -> Option<Arc<CertifiedKey>> {
+        match &self.public {
+            Some(public) if hello.server_name().is_some() => public.resolve(hello),
+            _ => Some(self.current.borrow().clone()),
+        }
     }
 }
 

@@ -7,12 +7,14 @@
 mod authority;
 mod credentials;
 mod identity;
+mod mounted;
 mod trust;
 
 pub use authority::{Authority, Keys};
 pub use credentials::Credentials;
 pub use identity::{Identity, Server};
 pub(crate) use identity::{Subject, ed25519_key};
+pub(crate) use mounted::Mounted;
 pub use trust::Trust;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};

@@ -57,6 +57,8 @@ impl Trust {
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = vec![b"h2".to_vec()];
+        // A server shows the installation's own certificate, if it has one, to clients that name a host.
+        config.enable_sni = false;
         // A resumed session keeps the certificate that it began with, and would never show a renewed one.
         config.resumption = Resumption::disabled();
         Ok(config)

@@ -8,7 +8,7 @@ mod components;
 mod local;
 mod native;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use aedile_ledger::{Error, Ledger};
 use axum::{
@@ -73,15 +73,17 @@ impl Context {
 }
 
 /// Serves until `shutdown`. `cluster` is asked who callers are and what they may do.
+/// `certificate` is a folder with the installation's own certificate for the API, if it has one.
 pub async fn serve(
     listener: TcpListener,
     ledger: Ledger,
     authority: Authority,
+    certificate: Option<&Path>,
     cluster: kube::Client,
     namespace: String,
     shutdown: CancellationToken,
 ) -> Result<(), pki::Error> {
-    let credentials = authority.credentials(Identity::Ledger)?;
+    let credentials = authority.credentials(Identity::Ledger)?.with_public_certificate(certificate)?;
     let site = Site::Release(Box::new(Release { authority, cluster: Cluster::new(cluster), namespace }));
     let router = Context::new(ledger, site, shutdown.clone()).router(components::routes());
     tls::serve(listener, &credentials, Callers::Anyone, router, shutdown).await

@@ -75,6 +75,7 @@ impl Release {
             listener,
             ledger,
             authority,
+            None,
             self.cluster.client(),
             "aedile-system".into(),
             stop.clone(),

@@ -1,6 +1,6 @@
 //! The two ports, as a model pool's relay and the kubelet use them.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{fs, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use aedile_ledger::{Error, SecretKey};
 use aedile_ledger_http::{
@@ -109,4 +109,41 @@ async fn alive_and_ready_are_two_questions() {
     ready.cancel();
     assert!(get("/readyz").await.starts_with("HTTP/1.1 200"));
     assert!(get("/metrics").await.contains("aedile_things_total 0"));
+}
+
+/// Writes a new certificate for `localhost`, and returns a client that trusts only that one.
+fn renew(folder: &Path) -> reqwest::Client {
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    fs::write(folder.join("tls.crt"), format!("\u{feff}{}", made.cert.pem().replace('\n', "\r\n"))).unwrap();
+    fs::write(folder.join("tls.key"), made.signing_key.serialize_pem()).unwrap();
+    let root = reqwest::Certificate::from_der(made.cert.der()).unwrap();
+    reqwest::Client::builder().no_proxy().tls_certs_only([root]).build().unwrap()
+}
+
+#[tokio::test]
+async fn apps_get_a_renewed_certificate_without_a_restart() {
+    let (folder, (address, listener)) = (tempfile::tempdir().unwrap(), loopback().await);
+    let (first, url) = (renew(folder.path()), format!("https://localhost:{}/", address.port()));
+    let router = Router::new().route("/", get(async || "ok"));
+    let scenario = async {
+        first.get(&url).send().await.unwrap();
+        let second = renew(folder.path());
+        while second.get(&url).send().await.is_err() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        ended = tls::serve_apps(listener, Some(folder.path()), router, CancellationToken::new()) => panic!("{ended:?}"),
+        done = tokio::time::timeout(Duration::from_secs(120), scenario) => done.unwrap(),
+    }
+}
+
+#[tokio::test]
+async fn without_a_certificate_apps_speak_either_version_of_plain_http() {
+    let (address, listener) = loopback().await;
+    let router = Router::new().route("/", get(async || "ok"));
+    tokio::spawn(tls::serve_apps(listener, None, router, CancellationToken::new()));
+    assert!(fetch(TcpStream::connect(address).await.unwrap(), "/").await.unwrap().ends_with("ok"));
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build();
+    assert_eq!(client.unwrap().get(format!("http://{address}/")).send().await.unwrap().status(), 200);
 }

@@ -75,7 +75,13 @@ impl Breaker {
         let retry_in = self.pause_left(now).filter(|_| absent.is_none());
         let failure = absent.or(retry_in.and(self.open.as_ref()).map(|(_, failure)| failure));
         let latency = self.call_latency.or(self.probe_latency);
-        Some(Health { state: State::after(failure), latency, retry_in, failure: failure.cloned() })
+        Some(Health {
+            state: State::after(failure),
+            latency,
+            retry_in,
+            failure: failure.cloned(),
+            lacks_tools: false,
+        })
     }
 
     fn pause_left(&self, now: Instant) -> Option<Duration> {

@@ -24,6 +24,8 @@ pub struct Health {
     pub retry_in: Option<Duration>,
     /// Why it is not Ready. The text is a payload.
     pub failure: Option<Failure>,
+    /// The model that was loaded has a chat template that cannot call tools.
+    pub lacks_tools: bool,
 }
 
 /// A fixed code, safe for logs, metrics, entries and status. `Display` explains it.
@@ -75,13 +77,13 @@ impl Reason {
             Self::NoEndpoints => ("NoEndpoints", "no pod is serving the model"),
             Self::NotInstalled => (
                 "NotInstalled",
-                "llama-server is not on PATH; install llama.cpp, as with `brew install llama.cpp` or \
-                 `micromamba install -c conda-forge llama.cpp`",
+                "the model server is not on PATH; for llamaServer, install llama.cpp, as with `brew install \
+                 llama.cpp` or `micromamba install -c conda-forge llama.cpp`; for vllm, `pip install vllm`",
             ),
             Self::WeightsUnavailable => {
                 ("WeightsUnavailable", "the model's weights cannot be fetched or read")
             }
-            Self::Exited => ("Exited", "llama-server stopped"),
+            Self::Exited => ("Exited", "the model server stopped"),
             Self::Deleted => ("Deleted", "there is no such substrate"),
         }
     }
@@ -105,6 +107,12 @@ impl State {
 
 impl Health {
     pub(crate) fn deleted() -> Self {
-        Self { state: State::Down(Reason::Deleted), latency: None, retry_in: None, failure: None }
+        Self {
+            state: State::Down(Reason::Deleted),
+            latency: None,
+            retry_in: None,
+            failure: None,
+            lacks_tools: false,
+        }
     }
 }

@@ -1,21 +1,21 @@
-//! A managed substrate in embedded mode: one task starts `llama-server`, watches it and starts it again.
+//! A managed substrate in embedded mode: one task starts the server, watches it and starts it again.
 
 use std::{
     io,
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, Once},
+    sync::{Arc, Mutex, Once, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
-use aedile_crds::llama::{Layout, LlamaServer};
+use aedile_crds::{Managed, managed::Layout};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use sha2::{Digest, Sha256};
 use tokio::{process::Command, sync::watch, task::JoinHandle, time::sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Sidecar, prepare, process::Process};
-use crate::{Failure, Network, Reason, Secret, lock, server::Server};
+use crate::{Failure, Network, Reason, Secret, Secrets, lock, server::Server};
 
 const CHECK_EVERY: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
@@ -23,14 +23,15 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
     .with_max_delay(LONGEST_BACKOFF)
     .without_max_times();
+const FAILURES_TO_KILL: u32 = 6;
 /// A server that ran this long starts its backoff afresh.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
 
 /// How to run managed substrates as child processes.
 #[derive(Clone, Debug)]
 pub struct Children {
-    /// A path, or a name to look for on `PATH`.
-    pub program: PathBuf,
+    /// The folders in which to look for `llama-server` and `vllm`.
+    pub path: Vec<PathBuf>,
     /// Where weights and chat templates are kept. Several processes may share it.
     pub cache: PathBuf,
     /// Holds a folder for each claim, which a substrate's own `cache` can name instead.
@@ -41,7 +42,8 @@ impl Children {
     /// The defaults for this state folder.
     pub fn new(state: impl AsRef<Path>) -> Self {
         let state = state.as_ref();
-        Self { program: "llama-server".into(), cache: state.join("models"), claims: state.join("claims") }
+        let path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        Self { path, cache: state.join("models"), claims: state.join("claims") }
     }
 }
 
@@ -58,9 +60,9 @@ pub(crate) struct Child {
 
 struct Supervisor {
     name: String,
-    spec: LlamaServer,
-    context_window: Option<u32>,
+    spec: Managed,
     children: Children,
+    secrets: Secrets,
     network: Arc<Network>,
     status: watch::Sender<Status>,
     stop: CancellationToken,
@@ -69,14 +71,14 @@ struct Supervisor {
 impl Child {
     pub fn new(
         name: &str,
-        spec: &LlamaServer,
-        context_window: Option<u32>,
+        spec: Managed,
         children: &Children,
+        secrets: Secrets,
         network: Arc<Network>,
     ) -> Self {
-        let (name, spec, children) = (name.to_owned(), spec.clone(), children.clone());
+        let (name, children) = (name.to_owned(), children.clone());
         let (status, stop) = Default::default();
-        let supervisor = Arc::new(Supervisor { name, spec, context_window, children, network, status, stop });
+        let supervisor = Arc::new(Supervisor { name, spec, children, secrets, network, status, stop });
         let guard = supervisor.stop.clone().drop_guard();
         Self { supervisor, start: Once::new(), task: Mutex::default(), _stop_on_drop: guard }
     }
@@ -95,6 +97,10 @@ impl Child {
             Some(settled) => settled.map(drop),
             None => Err(Failure::because(Reason::Loading, Reason::Loading.to_string())),
         })
+    }
+
+    pub fn lacks_tools(&self) -> bool {
+        matches!(&*self.supervisor.status.borrow(), Some(Ok(server)) if server.lacks_tools.load(Relaxed))
     }
 
     pub async fn stop(&self) {
@@ -135,30 +141,48 @@ impl Supervisor {
         };
         if loaded.is_ok() && !self.stop.is_cancelled() {
             self.status.send_replace(Some(Ok(sidecar.server())));
-            if let Some(exit) = self.stop.run_until_cancelled(process.exited()).await {
-                tracing::warn!(
-                    substrate = self.name,
-                    ?exit,
-                    "llama-server stopped and will be started again"
-                );
+            let substrate = &self.name;
+            tokio::select! {
+                () = self.stop.cancelled() => {}
+                exit = process.exited() => tracing::warn!(substrate, ?exit, "the server stopped and will be started again"),
+                () = self.until_dead(&sidecar) => tracing::warn!(substrate, "the server hangs and will be started again"),
+                () = sidecar.monitor() => {}
             }
             self.status.send_replace(None);
         }
         // Only a server that has seen no material is quoted.
         let said = process.stop().await;
         loaded.map_err(|why| {
-            Failure::because(Reason::Exited, format!("llama-server did not start ({why}):\n{said}"))
+            Failure::because(
+                Reason::Exited,
+                format!("{} did not start ({why}):\n{said}", self.spec.engine.program()),
+            )
         })
+    }
+
+    /// As the kubelet does for a sidecar.
+    async fn until_dead(&self, sidecar: &Sidecar) {
+        let mut failures = 0;
+        while failures < FAILURES_TO_KILL {
+            sleep(self.network.probe_timeout).await;
+            failures = if sidecar.alive().await { 0 } else { failures + 1 };
+        }
     }
 
     async fn start(&self) -> Result<(Process, Sidecar), Failure> {
         // Checked first, or the user would learn it after gigabytes of download.
-        let program = locate(&self.children.program)
+        let mut candidates = self.children.path.iter().map(|folder| folder.join(self.spec.engine.program()));
+        let program = candidates
+            .find(|path| path.is_file())
             .ok_or_else(|| Failure::because(Reason::NotInstalled, Reason::NotInstalled.to_string()))?;
         let layout = self.layout()?;
-        prepare(&self.spec, &layout, &self.network)
+        let unavailable = |text| Failure::because(Reason::WeightsUnavailable, text);
+        let token = self.spec.server.model.token_secret_ref.as_ref();
+        let token = token.map(|token| self.secrets.get(&token.name, &token.key)).transpose();
+        let token = token.map_err(|error| unavailable(error.to_string()))?;
+        prepare(&self.spec, &layout, token.as_ref().map(Secret::expose), &self.network)
             .await
-            .map_err(|error| Failure::because(Reason::WeightsUnavailable, error.to_string()))?;
+            .map_err(|error| unavailable(error.to_string()))?;
         self.spawn(&program, layout).map_err(|error| {
             Failure::because(Reason::Exited, format!("{} cannot be started: {error}", program.display()))
         })
@@ -170,19 +194,21 @@ impl Supervisor {
         getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
         let key = Secret::new(hex::encode(random));
 
-        tracing::info!(substrate = self.name, port, "starting llama-server");
-        let arguments = self.spec.arguments(&self.name, self.context_window, &Layout { port, ..layout });
+        tracing::info!(substrate = self.name, port, "starting the model server");
+        let arguments = self.spec.arguments(&self.name, &Layout { port, ..layout });
         // Other users can read a process's arguments, but not its environment.
-        let process =
-            Process::spawn(Command::new(program).args(arguments).env("LLAMA_API_KEY", key.expose()))?;
-        Ok((process, Sidecar::with_key(&self.name, port, Some(key), self.network.clone())))
+        let keys = [("LLAMA_API_KEY", key.expose()), ("VLLM_API_KEY", key.expose())];
+        let environment = self.spec.engine.environment().iter().copied();
+        let process = Process::spawn(Command::new(program).args(arguments).envs(environment).envs(keys))?;
+        Ok((process, Sidecar::with_key(&self.name, port, self.spec.embeds, Some(key), self.network.clone())))
     }
 
     /// The port is chosen later, since it would not stay free during a download.
     fn layout(&self) -> Result<Layout, Failure> {
-        let claim = self.spec.cache.as_ref().map(|claim| self.children.claims.join(&claim.claim_name));
+        let server = &self.spec.server;
+        let claim = server.cache.as_ref().map(|claim| self.children.claims.join(&claim.claim_name));
         let cache = claim.as_ref().unwrap_or(&self.children.cache);
-        let volume = match self.spec.model.volume.as_ref().map(|volume| &volume.host_path) {
+        let volume = match server.model.volume.as_ref().map(|volume| &volume.host_path) {
             None => cache.as_path(),
             Some(Some(host)) => Path::new(&host.path),
             Some(None) => {
@@ -190,9 +216,9 @@ impl Supervisor {
                 return Err(Failure::because(Reason::WeightsUnavailable, text));
             }
         };
-        let template = hex::encode(Sha256::digest(self.spec.chat_template.as_deref().unwrap_or_default()));
+        let template = hex::encode(Sha256::digest(server.chat_template.as_deref().unwrap_or_default()));
         let template = cache.join("templates").join(format!("{template}.jinja"));
-        Ok(Layout { weights: self.spec.model.weights(cache, volume), template, port: 0 })
+        Ok(Layout { weights: server.model.weights(cache, volume), template, port: 0 })
     }
 }
 
@@ -206,15 +232,6 @@ async fn until_ready(sidecar: &Sidecar) -> Result<(), Failure> {
             settled => return settled.map_err(|(_, failure)| failure),
         }
     }
-}
-
-fn locate(program: &Path) -> Option<PathBuf> {
-    if program.components().count() > 1 {
-        return program.is_file().then(|| program.to_owned());
-    }
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
 }
 
 fn stopped() -> Failure {

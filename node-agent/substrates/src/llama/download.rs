@@ -4,58 +4,92 @@ use std::{
     fs::TryLockError,
     io::{self, Read},
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::{
-    Response, StatusCode,
+    RequestBuilder, Response, StatusCode,
     header::{CONTENT_RANGE, ETAG, IF_RANGE, RANGE},
 };
 use sha2::{Digest, Sha256};
 use tokio::{fs, io::AsyncWriteExt};
 use url::Url;
 
-use super::PrepareError;
-use crate::{Failure, FailureKind, Network, Reason, http};
+use super::{PrepareError, progress::Progress};
+use crate::{Failure, FailureKind, Network, Reason, Secret, http};
 
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5);
 const LOCK_POLL: Duration = Duration::from_millis(200);
-const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+/// A server that has weights.
+pub(super) struct Source<'a> {
+    client: reqwest::Client,
+    token: Option<&'a str>,
+}
 
 struct Download<'a> {
-    client: reqwest::Client,
+    source: &'a Source<'a>,
     url: &'a Url,
     sha256: Option<&'a str>,
+    progress: &'a Progress,
     partial: PathBuf,
     /// Holds the ETag of what `partial` is a part of.
     version: PathBuf,
 }
 
-pub(super) async fn download(
-    url: &Url,
-    sha256: Option<&str>,
-    to: &Path,
-    network: &Network,
-) -> Result<(), PrepareError> {
-    let lock_path = to.with_added_extension("lock");
-    let _lock = lock(&lock_path).await.map_err(PrepareError::at(&lock_path))?;
-    if to.is_file() {
-        return Ok(());
+impl<'a> Source<'a> {
+    pub fn new(network: &Network, token: Option<&'a str>) -> Result<Self, PrepareError> {
+        let client = network.download_client().map_err(PrepareError::Download)?;
+        Ok(Self { client, token: token.map(str::trim).filter(|token| !token.is_empty()) })
     }
-    let client =
-        network.download_client().map_err(|failure| PrepareError::Download(failure.at(url, None)))?;
-    let (partial, version) = (to.with_added_extension("partial"), to.with_added_extension("etag"));
-    let download = Download { client, url, sha256, partial, version };
 
-    let is_passing = |error: &PrepareError| {
-        matches!(error, PrepareError::Download(failure) if matches!(failure.reason,
-            Some(Reason::Unreachable | Reason::Timeout | Reason::Overloaded | Reason::ServerError)))
-    };
-    (|| download.attempt()).retry(RETRIES).when(is_passing).await?;
-    fs::rename(&download.partial, to).await.map_err(PrepareError::at(to))?;
-    fs::remove_file(&download.version).await.map_err(PrepareError::at(&download.version))
+    /// The client drops the token when it is redirected to another origin.
+    pub fn get(&self, url: &Url) -> RequestBuilder {
+        self.token.iter().fold(self.client.get(url.clone()), RequestBuilder::bearer_auth)
+    }
+
+    pub async fn refused(&self, url: &Url, response: Response) -> PrepareError {
+        let failure = match response.status() {
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Failure::new(
+                FailureKind::Rejected,
+                format!("{status}; check the name, and for a gated or private repo, model.tokenSecretRef"),
+            ),
+            _ => http::refusal(response).await,
+        };
+        PrepareError::Download(failure.at(url, self.token.map(Secret::new).as_ref()))
+    }
+
+    pub async fn retrying<T, F>(&self, attempt: impl FnMut() -> F) -> Result<T, PrepareError>
+    where
+        F: Future<Output = Result<T, PrepareError>>,
+    {
+        let is_passing = |error: &PrepareError| {
+            matches!(error, PrepareError::Download(failure) if matches!(failure.reason,
+                Some(Reason::Unreachable | Reason::Timeout | Reason::Overloaded | Reason::ServerError)))
+        };
+        attempt.retry(RETRIES).when(is_passing).await
+    }
+
+    pub async fn download(
+        &self,
+        url: &Url,
+        sha256: Option<&str>,
+        to: &Path,
+        progress: &Progress,
+    ) -> Result<(), PrepareError> {
+        let lock_path = to.with_added_extension("lock");
+        let _lock = lock(&lock_path).await.map_err(PrepareError::at(&lock_path))?;
+        if to.is_file() {
+            return Ok(());
+        }
+        let (partial, version) = (to.with_added_extension("partial"), to.with_added_extension("etag"));
+        let download = Download { source: self, url, sha256, progress, partial, version };
+        self.retrying(|| download.attempt()).await?;
+        fs::rename(&download.partial, to).await.map_err(PrepareError::at(to))?;
+        fs::remove_file(&download.version).await.map_err(PrepareError::at(&download.version))
+    }
 }
 
 /// Pods that share a claim, and commands that share a folder, take turns.
@@ -79,7 +113,7 @@ impl Download<'_> {
             }
         }
         // There was nothing to resume, or what had been kept was bad.
-        let response = self.client.get(self.url.clone()).send().await.map_err(|error| self.broke(error))?;
+        let response = self.source.get(self.url).send().await.map_err(|error| self.broke(error))?;
         self.store(response).await?;
         self.verify().await
     }
@@ -88,7 +122,7 @@ impl Download<'_> {
     async fn request_rest(&self) -> Result<Option<Response>, PrepareError> {
         let kept = fs::metadata(&self.partial).await.map_or(0, |metadata| metadata.len());
         let version = fs::read_to_string(&self.version).await.unwrap_or_default();
-        let request = self.client.get(self.url.clone()).header(RANGE, format!("bytes={kept}-"));
+        let request = self.source.get(self.url).header(RANGE, format!("bytes={kept}-"));
         let request = match self.sha256 {
             _ if kept == 0 => return Ok(None),
             Some(_) => request,
@@ -112,7 +146,7 @@ impl Download<'_> {
         let (mut size, total) = match (response.status(), range(&response)) {
             (StatusCode::PARTIAL_CONTENT, Some((start, total))) => (start, Some(total)),
             (StatusCode::OK, _) => (0, response.content_length()),
-            _ => return Err(self.failed(http::refusal(response).await)),
+            _ => return Err(self.source.refused(self.url, response).await),
         };
         if total.is_none() && self.sha256.is_none() {
             let text = "the server states no size, so a cut download would go unseen; set model.sha256";
@@ -124,12 +158,8 @@ impl Download<'_> {
             fs::File::options().create(true).append(true).open(&self.partial).await.map_err(&on_disk)?;
         file.set_len(size).await.map_err(&on_disk)?;
         fs::write(&self.version, etag(&response)).await.map_err(PrepareError::at(&self.version))?;
-        let mut report_at = Instant::now();
         let ending = loop {
-            if Instant::now() >= report_at {
-                tracing::info!(bytes = size, total, "downloading weights");
-                report_at += PROGRESS_EVERY;
-            }
+            self.progress.reached(size, total);
             match response.chunk().await {
                 Ok(Some(chunk)) => {
                     file.write_all(&chunk).await.map_err(&on_disk)?;

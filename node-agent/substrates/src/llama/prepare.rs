@@ -5,11 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use aedile_crds::llama::{Layout, LlamaServer, ModelSource};
-use url::Url;
+use aedile_crds::{Engine, Managed, ModelSource, managed::Layout};
 
-use super::download::download;
+use super::{
+    download::Source,
+    hub::{File, Repository},
+    progress::Progress,
+};
 use crate::{Failure, Network, http};
+
+/// Marks a folder of weights as whole.
+const COMPLETE: &str = ".complete";
 
 /// These concern a Substrate's own settings and no run, so they may be logged.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +26,11 @@ pub enum PrepareError {
     Missing(PathBuf),
     #[error("the weights cannot be downloaded from {}", .0.text)]
     Download(Failure),
-    #[error("the download has SHA-256 {found} and model.sha256 is {expected}; correct one of them")]
+    #[error("{0}")]
+    Repository(String),
+    #[error(
+        "the download has SHA-256 {found}, not {expected}; check the source, and model.sha256 if it is set"
+    )]
     Digest { expected: String, found: String },
 }
 
@@ -32,24 +42,94 @@ impl PrepareError {
 
 /// Writes the chat template and downloads the weights, unless they are there. Each file appears at its
 /// path whole and checked, or not at all.
-pub async fn prepare(server: &LlamaServer, layout: &Layout, network: &Network) -> Result<(), PrepareError> {
+pub async fn prepare(
+    managed: &Managed,
+    layout: &Layout,
+    token: Option<&str>,
+    network: &Network,
+) -> Result<(), PrepareError> {
+    let (server, weights) = (&managed.server, &layout.weights);
     if let Some(template) = &server.chat_template {
         replace(&layout.template, template).map_err(PrepareError::at(&layout.template))?;
     }
-    if layout.weights.is_file() {
+    let model = &server.model;
+    let is_there = match managed.engine {
+        Engine::LlamaServer => weights.is_file(),
+        Engine::Vllm => model.repo.is_none() && weights.is_dir() || weights.join(COMPLETE).is_file(),
+    };
+    if is_there {
         return Ok(());
     }
-    let url = server.model.download_url().ok_or_else(|| PrepareError::Missing(layout.weights.clone()))?;
-    let url = at_chosen_hub(&url, &server.model, network).map_err(PrepareError::Download)?;
-    download(&url, server.model.sha256.as_deref(), &layout.weights, network).await
+    match (&model.repo, &model.url) {
+        (Some(name), _) => {
+            let repository = Repository::new(name, model, network.hub.as_deref())?;
+            let source = Source::new(network, token)?;
+            match managed.engine {
+                Engine::LlamaServer => fetch_gguf(&source, &repository, model, weights).await,
+                Engine::Vllm => fetch_folder(&source, &repository, weights).await,
+            }
+        }
+        (None, Some(url)) => {
+            let url = http::parse_url(url).map_err(PrepareError::Download)?;
+            Source::new(network, None)?
+                .download(&url, model.sha256.as_deref(), weights, &Progress::new(None))
+                .await
+        }
+        (None, None) => Err(PrepareError::Missing(weights.clone())),
+    }
 }
 
-fn at_chosen_hub(url: &str, model: &ModelSource, network: &Network) -> Result<Url, Failure> {
-    let url = http::parse_url(url)?;
-    match network.hub.as_ref().filter(|_| model.repo.is_some()) {
-        Some(hub) => http::parse_url(&format!("{}{}", hub.trim_end_matches('/'), url.path())),
-        None => Ok(url),
+/// The first part comes last, so that the model is whole once it is there.
+async fn fetch_gguf(
+    source: &Source<'_>,
+    repository: &Repository<'_>,
+    model: &ModelSource,
+    first: &Path,
+) -> Result<(), PrepareError> {
+    let mut parts = model.files().into_iter().rev().map(File::unlisted).collect::<Vec<_>>();
+    if let (Some(sha256), [file]) = (&model.sha256, &parts[..]) {
+        return source.download(&repository.url_of(file), Some(sha256), first, &Progress::new(None)).await;
     }
+    if let Some(mut listed) = source.retrying(|| repository.list(source)).await? {
+        for part in &mut parts {
+            let index = listed.iter().position(|file| file.path == part.path);
+            let absent = || PrepareError::Repository(format!("model.repo has no file {}", part.path));
+            *part = listed.swap_remove(index.ok_or_else(absent)?);
+        }
+    }
+    let beside_first = |part: &str| first.with_file_name(Path::new(part).file_name().unwrap_or_default());
+    fetch(source, repository, &parts, beside_first).await
+}
+
+async fn fetch_folder(
+    source: &Source<'_>,
+    repository: &Repository<'_>,
+    folder: &Path,
+) -> Result<(), PrepareError> {
+    let unusable = |why: &str| PrepareError::Repository(why.to_owned());
+    let listed = source.retrying(|| repository.list(source)).await?;
+    let mut files = listed.ok_or_else(|| unusable("the hub lists no such repo or revision; check both"))?;
+    files.retain(File::is_for_vllm);
+    if !files.iter().any(File::is_safetensors) {
+        return Err(unusable("model.repo has no .safetensors file; for a GGUF file, use llamaServer"));
+    }
+    fetch(source, repository, &files, |path| folder.join(path)).await?;
+    replace(&folder.join(COMPLETE), "").map_err(PrepareError::at(folder))
+}
+
+async fn fetch(
+    source: &Source<'_>,
+    repository: &Repository<'_>,
+    files: &[File],
+    place: impl Fn(&str) -> PathBuf,
+) -> Result<(), PrepareError> {
+    let mut progress = Progress::new(files.iter().map(|file| file.size).sum());
+    for file in files {
+        let to = place(&file.path);
+        source.download(&repository.url_of(file), file.sha256(), &to, &progress).await?;
+        progress.done += to.metadata().map_err(PrepareError::at(&to))?.len();
+    }
+    Ok(())
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {

@@ -86,6 +86,11 @@ impl Relays {
         outcomes.into_iter().min_by_key(rank).unwrap_or_else(|| Err(no_endpoints()))
     }
 
+    pub fn lacks_tools(&self) -> bool {
+        let lacks = |relay: &Arc<Relay>| relay.server().is_ok_and(|server| server.lacks_tools.load(Relaxed));
+        lock(&self.relays).values().any(lacks)
+    }
+
     pub async fn complete(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {
         let booking = self.book().ok_or_else(no_endpoints)?;
         let outcome = booking.0.server()?.complete(request, on_text).await;

@@ -30,7 +30,7 @@ impl Embedded {
         assert!(Command::new("sh").args(["-c", write]).arg(&program).arg(script).status().unwrap().success());
         fs::write(root.path().join("model.gguf"), "GGUF").unwrap();
         let model = json!({"path": "model.gguf", "volume": {"hostPath": {"path": root.path()}}});
-        let children = Some(Children { program, ..Children::new(root.path()) });
+        let children = Some(Children { path: vec![root.path().to_owned()], ..Children::new(root.path()) });
         let settings = Settings { children, monitor: true, ..Settings::default() };
         let fixture =
             Fixture::new(settings, spec("llamaServer", json!({"model": model, "chatTemplate": "{{ x }}"})));

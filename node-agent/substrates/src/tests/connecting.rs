@@ -158,7 +158,8 @@ async fn loopback_never_takes_the_proxy() {
         let settings = Settings { network: network.clone(), ..with_secret(&ca.pem()) };
         Fixture::new(settings, remote("openai", &url, referring("caSecretRef"))).ask().await.unwrap();
     }
-    assert!(crate::Sidecar::new("llm", plain.address().port(), &network).alive().await);
+    assert!(crate::Sidecar::new("llm", plain.address().port(), false, &network).alive().await);
+    assert!(plain.saw("/health"));
     assert!(proxy.requests().is_empty());
 }
 
