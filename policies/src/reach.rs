@@ -48,6 +48,7 @@ pub const SEARCH: &str = "search";
 fn same_source(one: &McpServer, other: &McpServer) -> bool {
     (&one.url, &one.command, &one.token_secret_ref, &one.env_from_secrets)
         == (&other.url, &other.command, &other.token_secret_ref, &other.env_from_secrets)
+        && (&one.program_paths, &one.folders) == (&other.program_paths, &other.folders)
 }
 
 /// The skills that every policy with a list has on it, from the same ConfigMap.

@@ -105,13 +105,9 @@ impl Manifests {
             }
         }
         for (name, spec) in self.policies() {
-            for (index, rule) in spec.classification.rules.iter().enumerate() {
-                let path = format!("spec.classification.rules[{index}].termsFrom");
-                references.extend(
-                    (rule.terms_from.as_ref())
-                        .map(|from| (Identity::new(Kind::Policy, name), path, &from.secret_key_ref)),
-                );
-            }
+            let secrets = spec.secrets().into_iter();
+            references
+                .extend(secrets.map(|(path, secret)| (Identity::new(Kind::Policy, name), path, secret)));
         }
         let absent = references.into_iter().filter(|(_, _, secret)| self.secret(secret).is_none());
         let describe = |(owner, path, SecretKeyRef { name, key }): (Identity, String, &SecretKeyRef)| {

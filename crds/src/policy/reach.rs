@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Phase, SecretKeyRef, TimeSpan, validation::Checker};
+use crate::{Class, Phase, PolicySpec, SecretKeyRef, TimeSpan, validation::Checker};
 
 /// The prefixes of the tools that call an agent and a package's Python.
 pub const RESERVED_SERVERS: [&str; 2] = ["agent", "python"];
@@ -78,6 +78,16 @@ pub struct McpServer {
     /// With command: environment variables, each from a Secret in the release's namespace.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env_from_secrets: BTreeMap<String, SecretKeyRef>,
+    /// With command: where the program and its libraries are, if not in /usr. It can read these, and the
+    /// `bin` of each is on its PATH.
+    #[schemars(length(max = 16))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub program_paths: Vec<String>,
+    /// With command: the folders that it gets, as far as the calling agent has them. An argument `/NAME` is
+    /// replaced by where that folder is.
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<String>,
     /// The highest class that may be sent to it.
     #[serde(default = "public")]
     pub max_class: Class,
@@ -125,6 +135,35 @@ pub struct Webhook {
     pub console_url: Option<String>,
 }
 
+impl PolicySpec {
+    /// Every Secret that it names, with the path of the field.
+    pub fn secrets(&self) -> Vec<(String, &SecretKeyRef)> {
+        let mut found = Vec::new();
+        for (index, rule) in self.classification.rules.iter().enumerate() {
+            let terms = rule.terms_from.iter().map(|from| &from.secret_key_ref);
+            found.extend(
+                terms.map(|secret| (format!("spec.classification.rules[{index}].termsFrom"), secret)),
+            );
+        }
+        for (index, server) in self.mcp_servers.iter().enumerate() {
+            let at = |field: &str| format!("spec.mcpServers[{index}].{field}");
+            found.extend(server.token_secret_ref.iter().map(|secret| (at("tokenSecretRef"), secret)));
+            found.extend(
+                server
+                    .env_from_secrets
+                    .iter()
+                    .map(|(name, secret)| (at(&format!("envFromSecrets.{name}")), secret)),
+            );
+        }
+        let key = self.search.iter().flat_map(|search| &search.api_key_secret_ref);
+        found.extend(key.map(|secret| ("spec.search.apiKeySecretRef".to_owned(), secret)));
+        found.extend(
+            self.webhook.iter().map(|hook| ("spec.webhook.urlSecretRef".to_owned(), &hook.url_secret_ref)),
+        );
+        found
+    }
+}
+
 impl Host {
     pub(super) fn check(&self, at: &mut Checker) {
         let name = self.host.strip_prefix("*.").unwrap_or(&self.host);
@@ -152,17 +191,37 @@ impl McpServer {
         at.optional("url", &self.url, |url, at| at.http_url("", url));
         at.optional("tokenSecretRef", &self.token_secret_ref, SecretKeyRef::check);
         at.require("tokenSecretRef", self.token_secret_ref.is_none() || self.url.is_some(), "needs a url");
-        at.require(
-            "envFromSecrets",
-            self.env_from_secrets.is_empty() || self.url.is_none(),
-            "needs a command",
-        );
+        for (field, empty) in [
+            ("envFromSecrets", self.env_from_secrets.is_empty()),
+            ("programPaths", self.program_paths.is_empty()),
+            ("folders", self.folders.is_empty()),
+        ] {
+            at.require(field, empty || self.url.is_none(), "needs a command");
+        }
+        at.each("programPaths", &self.program_paths, 16, |path, at| {
+            at.require(
+                "",
+                is_program_path(path),
+                "must be a whole path, outside /dev, /folders, /proc, /run and /var/run",
+            );
+        });
+        at.each("folders", &self.folders, 64, |folder, at| at.label_name("", folder));
         for (name, secret) in &self.env_from_secrets {
             at.within(&format!("envFromSecrets.{name}"), |at| secret.check(at));
         }
         at.each("readOnlyTools", &self.read_only_tools, 256, |tool, at| at.filled("", tool));
         at.span("timeout", self.timeout);
     }
+}
+
+/// A pod has its folders and Secrets at these places, which a program could otherwise read unlabelled.
+fn is_program_path(path: &str) -> bool {
+    let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+    let closed = matches!(
+        names[..],
+        [] | ["tmp" | "var"] | ["dev" | "folders" | "proc" | "run", ..] | ["var", "run", ..]
+    );
+    path.starts_with('/') && !path.contains(':') && !names.contains(&"..") && !closed
 }
 
 impl Skill {

@@ -11,15 +11,9 @@ pub struct References<'a> {
 
 impl<'a> References<'a> {
     pub fn of_policy(spec: &'a PolicySpec) -> Self {
-        let terms = spec.classification.rules.iter().enumerate().filter_map(|(index, rule)| {
-            Some((
-                format!("spec.classification.rules[{index}].termsFrom"),
-                &rule.terms_from.as_ref()?.secret_key_ref,
-            ))
-        });
         let folders = spec.folders.iter().enumerate();
         Self {
-            secrets: terms.collect(),
+            secrets: spec.secrets(),
             volumes: folders
                 .map(|(index, folder)| (format!("spec.folders[{index}].volume"), folder.volume.clone()))
                 .collect(),

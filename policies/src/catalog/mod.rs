@@ -7,6 +7,8 @@ mod check;
 pub mod config_maps;
 pub mod packages;
 mod pool;
+mod servers;
+mod skills;
 mod workflows;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +17,8 @@ use aedile_crds::{AgentSpec, LabelSelector, ORG_LABEL, PolicySpec, SubstrateSpec
 pub use check::{BUILT_IN_TOOLS, FILE_TOOLS, Problem, ProblemKind, Subject};
 pub use pool::{Pool, SHARED_POOL, model_pool};
 use serde::{Deserialize, Serialize};
+pub use servers::{ServerReports, ServerTools, may_name, server_key};
+pub use skills::SkillText;
 
 use crate::{EffectivePolicy, combine};
 
@@ -57,6 +61,9 @@ pub struct Catalog {
     pub substrates: BTreeMap<String, SubstrateSpec>,
     /// The pools that claim runs. Each managed substrate has a [`model_pool`] besides.
     pub pools: BTreeMap<String, Pool>,
+    /// Those that a policy lists, by the name of their ConfigMap.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub skills: BTreeMap<String, SkillText>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +134,9 @@ impl Compiler<'_> {
             let problems = check::policy(name, &source.spec, &self.done.catalog.substrates);
             if let (true, Ok(spec)) = (self.report(problems), &source.spec) {
                 self.policies.insert(name, spec);
+                let problems =
+                    skills::admit(name, spec, &self.resources.config_maps, &mut self.done.catalog.skills);
+                self.report(problems);
             }
         }
     }
@@ -155,7 +165,15 @@ impl Compiler<'_> {
             self.done.selected.entry((*policy).to_owned()).or_default().insert(name.to_owned());
         }
 
-        let policy = self.effective(name, &selecting);
+        let mut policy = self.effective(name, &selecting);
+        if let Ok(policy) = &mut policy {
+            // From here on, a skill that cannot be read is one that is not listed.
+            let texts = &self.done.catalog.skills;
+            policy
+                .material
+                .skills
+                .retain(|name, skill| texts.get(skill.source()).is_some_and(|text| text.name == *name));
+        }
         let mut agents = BTreeMap::new();
         for (agent, spec) in own_agents {
             let has_agent = |other: &str| resources.agents.contains_key(&(name.to_owned(), other.to_owned()));

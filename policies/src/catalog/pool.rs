@@ -65,7 +65,7 @@ fn stem(name: &str) -> String {
     name.chars().take(LONGEST_STEM).map(legal).collect::<String>().trim_matches('-').to_owned()
 }
 
-fn short_digest(value: &impl Serialize) -> String {
+pub(super) fn short_digest(value: &impl Serialize) -> String {
     let bytes = serde_json::to_vec(value).expect("pool settings have string keys");
     hex::encode(&Sha256::digest(bytes)[..5])
 }

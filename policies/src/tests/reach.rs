@@ -1,7 +1,10 @@
 use aedile_crds::Class::{Confidential, Public};
 
 use super::*;
-use crate::{Conflict, EffectivePolicy};
+use crate::{
+    Conflict, EffectivePolicy,
+    catalog::{Compiled, Resources, compile, server_key},
+};
 
 fn both(first: &str, second: &str) -> Result<EffectivePolicy, Conflict> {
     combine(&[("a", &policy(first)), ("b", &policy(second))], &substrates())
@@ -45,4 +48,71 @@ fn skills_and_commands_intersect() {
         ["wc -l a", "wc a", "ls a"].map(|command| material.lists_command(command)),
         [true, false, false]
     );
+}
+
+fn compiled(fields: &str, agent: &str) -> Compiled {
+    let mut resources = Resources::default();
+    resources.policies.insert("p".into(), policy(fields).into());
+    resources.agents.insert(("legal".into(), "clerk".into()), yaml(&format!("{{mission: Help., {agent}}}")));
+    for name in ["tone", "unlisted"] {
+        let text = format!("---\nname: {name}\ndescription: How to write.\n---\nBe brief.");
+        resources.config_maps.skills.insert(name.into(), [("SKILL.md".into(), text.into())].into());
+    }
+    compile(&resources)
+}
+
+#[test]
+fn to_an_agent_a_denied_skill_is_a_missing_one() {
+    let fields = "tools: {allow: [skill_load]}, skills: [{name: tone}, {name: absent}]";
+    let Compiled { catalog, problems, .. } = compiled(fields, "skills: [tone, absent, unlisted]");
+    assert_eq!(catalog.skills.keys().collect::<Vec<_>>(), ["tone"]);
+    let said: Vec<_> =
+        problems.iter().map(|problem| format!("{}: {}", problem.path, problem.message)).collect();
+    assert!(
+        said[0].starts_with("spec.skills[1]: there is no ConfigMap \"absent\" with the label"),
+        "{said:?}"
+    );
+    assert_eq!(
+        said[1..],
+        ["spec.skills[1]: there is no skill \"absent\"", "spec.skills[2]: there is no skill \"unlisted\""]
+    );
+}
+
+#[test]
+fn an_agents_server_tools_are_checked_against_what_its_pool_reports() {
+    let fields = "tools: {allow: [t__search]}, mcpServers: [{name: t, url: 'http://t.test'}]";
+    let catalog = compiled(fields, "tools: [file_read, 't__s*', t__serch, 't__c*']").catalog;
+    let legal = &catalog.namespaces["legal"];
+    let server = &legal.policy.as_ref().unwrap().material.servers["t"];
+    let check = |pool, report| {
+        legal.server_tools(&legal.agents["clerk"], &[(server_key(pool, server), report)].into())
+    };
+    let tools = || Ok(["t__search".to_owned(), "t__close".to_owned()].into());
+
+    assert_eq!(
+        check("shared", tools()).unresolved,
+        [
+            "spec.tools[2]: the MCP server \"t\" has no tool \"t__serch\"",
+            "spec.tools[3]: the MCP server \"t\" has no tool \"t__c*\" that tools.allow lists"
+        ]
+    );
+    let down = check("shared", Err("cannot be reached".into()));
+    assert_eq!(down.unresolved[0], "spec.tools[1]: the MCP server \"t\" cannot be reached");
+    let elsewhere = check("another", tools());
+    assert_eq!((elsewhere.unresolved.len(), elsewhere.unknown.len()), (0, 3));
+}
+
+#[test]
+fn a_program_cannot_be_given_the_pods_secrets_or_folders_as_its_own_files() {
+    let valid = |path| {
+        policy(&format!("mcpServers: [{{name: t, command: [t], programPaths: ['{path}']}}]"))
+            .validate()
+            .is_ok()
+    };
+    assert!(valid("/opt/tickets") && valid("/var/lib/tickets"));
+    for path in
+        ["/", "opt", "/var", "//var/./run/aedile", "/folders/matters", "/proc", "/opt/../run", "/tmp/"]
+    {
+        assert!(!valid(path), "{path}");
+    }
 }

@@ -438,6 +438,12 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       description: 'With command: environment variables, each from a Secret in the release''s namespace.'
                       type: object
+                    folders:
+                      description: 'With command: the folders that it gets, as far as the calling agent has them. An argument `/NAME` is replaced by where that folder is.'
+                      items:
+                        type: string
+                      maxItems: 64
+                      type: array
                     maxClass:
                       default: public
                       description: The highest class that may be sent to it.
@@ -452,6 +458,12 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                    programPaths:
+                      description: 'With command: where the program and its libraries are, if not in /usr. It can read these, and the `bin` of each is on its PATH.'
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
                     readOnlyTools:
                       description: Its tools that change nothing, by their own names or patterns with `*`. The server's hints are ignored.
                       items:
