@@ -6,7 +6,7 @@
 //! it is on disk. It signs a [`Checkpoint`] of each tree and keeps the latest in an [`anchor`] outside the
 //! database. [`verify`] checks an export of one tree, and [`proof`] one run, with only the [`VerifierKey`].
 //!
-//! Inside, `history`, `run` and `merkle` are pure, `store` has all the SQL, for SQLite and PostgreSQL alike,
+//! Inside, `history`, `meter`, `run` and `merkle` are pure, `store` has all the SQL, for SQLite and PostgreSQL alike,
 //! and `service` joins them.
 
 pub mod anchor;
@@ -22,6 +22,7 @@ mod hex_bytes;
 mod history;
 mod keys;
 mod merkle;
+mod meter;
 #[cfg(test)]
 mod model_check;
 pub mod proof;

@@ -69,7 +69,7 @@ impl Fence {
         run.check_lease(&entry, self.keys[belief.node])
             .and_then(|()| run.follow(&entry, None))
             .ok()
-            .map(|()| run)
+            .map(|_| run)
     }
 }
 
@@ -82,9 +82,9 @@ impl Model for Fence {
     type Action = Action;
 
     fn init_states(&self) -> Vec<World> {
-        let submitted = Event::Submitted { agent: "a".into(), by: "someone".into(), class: None };
+        let submitted = Event::Submitted { agent: "a".into(), by: "someone".into(), class: None, origin: None };
         let row =
-            serde_json::to_string(&Run::submitted(&self.by_ledger(0, submitted), "legal").unwrap()).unwrap();
+            serde_json::to_string(&Run::submitted(&self.by_ledger(0, submitted), "legal", Vec::new()).unwrap()).unwrap();
         vec![World {
             row,
             beliefs: BTreeSet::new(),
@@ -141,7 +141,7 @@ impl Model for Fence {
                 None => world.late_entry_refused |= belief.next == next && belief.fence < run.fence,
             },
             Action::Resume => {
-                run.follow(&self.by_ledger(next, Event::Resumed { by: "someone".into() }), None).ok()?
+                run.follow(&self.by_ledger(next, Event::Resumed { by: "someone".into() }), None).ok()?;
             }
             Action::Cancel => {
                 let stop = Event::Stopped(Stop::new(Phase::Cancelled, Class::Public));

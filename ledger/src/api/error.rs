@@ -1,7 +1,8 @@
 use aedile_crds::Phase;
 use serde::{Deserialize, Serialize};
 
-use crate::RunId;
+use super::{Meter, Quota};
+use crate::{Reason, RunId, StepId};
 
 /// Every way that a call can fail. No variant holds material.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -31,6 +32,8 @@ pub enum Error {
     UnknownNode,
     #[error("the run is {phase:?}, so it cannot be {action}")]
     WrongPhase { phase: Phase, action: String },
+    #[error("the request {0} is not open: it was answered, it expired, or its run has ended")]
+    Settled(StepId),
     #[error("the idempotency key was used for a different request, which started run {0}")]
     KeyReused(RunId),
     /// Nothing of the batch was stored. Sign the entries of the runs that are not named again.
@@ -108,4 +111,19 @@ pub enum Cause {
     ClassFell,
     #[error("its writer may not record this event at this point of a run")]
     NotAllowed,
+    /// Fail the run with the meter's [`Reason`].
+    #[error("{}", Reason::from(*.0).message())]
+    OverBudget(Meter),
+    /// Stop the run as Queued for [`Reason::Quota`] until then, in milliseconds since 1970.
+    #[error("the organisation's {quota} is spent")]
+    OverQuota { quota: Quota, until: i64 },
+    #[error("nobody approved this very call, or the approval was used")]
+    NotApproved,
+    /// It was revoked. Decide again without it.
+    #[error("the agent has no such standing consent")]
+    NoConsent,
+    #[error("runs would be nested more than {} deep", crate::entry::MAX_DEPTH)]
+    TooDeep,
+    #[error("the run would wait for more than {} children at once", crate::entry::MAX_OPEN_CHILDREN)]
+    TooManyChildren,
 }

@@ -7,6 +7,8 @@ mod audit;
 mod error;
 mod node;
 mod operator;
+mod requests;
+mod usage;
 mod user;
 
 use std::time::Duration;
@@ -14,12 +16,13 @@ use std::time::Duration;
 pub use audit::{AuditApi, EntryFilter, EntryPage, Recovered};
 pub use error::{Cause, Error, Refusal};
 pub use node::{
-    Claim, ClaimRequest, EVERY_POOL, Endpoint, Enrolment, Health, Heartbeat, HeartbeatReply, Lease, NodeApi,
-    NodeCatalog,
+    Children, ChildrenRequest, Claim, ClaimRequest, EVERY_POOL, Endpoint, Enrolment, Health, Heartbeat, HeartbeatReply, Lease, LiveText, NodeApi, NodeCatalog, Notice, Outcome, Servers,
 };
 pub use operator::{Changes, OperatorApi, Published};
+pub use requests::{Granted, Reply, Request, RequestFilter, Standing};
+pub use usage::{Meter, Quota, QuotaView, Spent, UsageFilter, UsageReport, UsageRow};
 pub use user::{
-    Export, Fleet, Logged, NodeView, Organisation, RunFilter, RunObject, RunView, Submission, UserApi,
+    Export, Fleet, Live, Logged, NodeView, Organisation, RunFilter, RunObject, RunView, Submission, UserApi,
 };
 
 /// A longer `wait` is cut to this.

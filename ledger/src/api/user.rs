@@ -1,19 +1,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use aedile_crds::{Class, Phase};
+use aedile_crds::{Class, Phase, StepStatus};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Enrolment, Health};
+use super::{Enrolment, Granted, Health, LiveText, Reply, Request, RequestFilter, Servers, Spent, Standing, UsageFilter, UsageReport};
 use crate::entry::{Answer, Usage};
 use crate::{Checkpoint, Digest, Entry, Error, Payload, Reason, RunId, VerifierKey};
 
 /// An export's bytes, in pieces.
 pub type Export = BoxStream<'static, Result<Bytes, Error>>;
+
+/// Pieces of a run's answers. It may end before the run does, or outlast it.
+pub type Live = BoxStream<'static, LiveText>;
 
 /// The ledger as people see it. `by` is the caller's identity; `payloads` says whether they may read material.
 #[async_trait]
@@ -29,8 +32,11 @@ pub trait UserApi: Send + Sync {
     /// Newest first, without answers.
     async fn runs(&self, filter: RunFilter) -> Result<Vec<RunView>, Error>;
 
-    /// The run's entries from number `from` on.
+    /// The entries of a run or a gateway call, from number `from` on.
     async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error>;
+
+    /// What models say to the run from now on, as it comes. It is material, and pieces may be missing.
+    async fn live(&self, run: RunId) -> Result<Live, Error>;
 
     /// The `policy` entry that a decision cites.
     async fn policy(&self, digest: Digest) -> Result<Logged, Error>;
@@ -38,13 +44,29 @@ pub trait UserApi: Send + Sync {
     /// The namespace's latest `policy` entry.
     async fn in_force(&self, namespace: &str) -> Result<Logged, Error>;
 
-    /// Continues a Held or Queued run. One that is Pending or Running is left as it is.
+    /// Continues a Held or Queued run, or those of its descendants that it waits for. One that is Pending or Running is left as it is.
     async fn resume(&self, run: RunId, by: &str) -> Result<RunView, Error>;
 
-    /// Continues a Waiting run.
-    async fn answer(&self, run: RunId, answer: Answer, by: &str) -> Result<RunView, Error>;
+    /// What waits for a person, oldest run first.
+    async fn requests(&self, filter: RequestFilter, payloads: bool) -> Result<Vec<Request>, Error>;
 
-    /// Ends the run; the ledger takes no more of its entries. One that has ended is left as it is.
+    /// Settles a request of the run or of a descendant, and answers with `run`. Repeating it changes nothing.
+    async fn reply(&self, run: RunId, reply: Reply, by: &str) -> Result<RunView, Error>;
+
+    /// A [`reply`](Self::reply) with no text, to whichever request is open.
+    async fn answer(&self, run: RunId, answer: Answer, by: &str) -> Result<RunView, Error> {
+        self.reply(run, answer.into(), by).await
+    }
+
+    /// The standing consents of a namespace, or of all.
+    async fn consents(&self, namespace: Option<&str>) -> Result<Vec<Granted>, Error>;
+
+    /// Says whether there was such a consent. Once this answers, no call is cleared under it.
+    async fn revoke(&self, consent: Standing, by: &str) -> Result<bool, Error>;
+
+    async fn usage(&self, filter: UsageFilter) -> Result<UsageReport, Error>;
+
+    /// Ends the run and its descendants; the ledger takes no more of their entries. One that has ended is left as it is.
     async fn cancel(&self, run: RunId, by: &str) -> Result<RunView, Error>;
 
     async fn organisations(&self) -> Result<Vec<Organisation>, Error>;
@@ -65,8 +87,12 @@ pub trait UserApi: Send + Sync {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Submission {
     pub namespace: String,
+    /// An agent's name, or `workflow/NAME`.
     pub agent: String,
+    /// For a workflow, its inputs as a JSON object.
     pub message: String,
+    /// The turn before, in a chat: a run of the same agent that Succeeded.
+    pub continues: Option<RunId>,
     pub class: Option<Class>,
     pub by: String,
     /// An idempotency key, scoped to the namespace and to `by`. A Run object needs none: its UID is the key.
@@ -88,14 +114,26 @@ pub struct RunView {
     pub run: RunId,
     pub org: String,
     pub namespace: String,
+    /// An agent's name, or `workflow/NAME`.
     pub agent: String,
     pub by: String,
     pub object: Option<RunObject>,
+    /// The run that started it.
+    pub parent: Option<RunId>,
     pub phase: Phase,
     pub class: Class,
+    /// Of a run that waits for its children, the reason of the descendant that gave it its phase.
     pub reason: Option<Reason>,
     /// The substrates that a Queued run waits for.
     pub awaits: Vec<String>,
+    /// When a parked run goes on by itself, or its request expires.
+    pub until: Option<Timestamp>,
+    /// A workflow's steps, in the order that they began.
+    #[serde(default)]
+    pub progress: Vec<StepStatus>,
+    /// By the run and its descendants. The next four are the run's own.
+    #[serde(default)]
+    pub spent: Spent,
     /// Model calls that were placed.
     pub steps: u32,
     /// Tool calls that were allowed.
@@ -125,6 +163,11 @@ pub struct RunFilter {
     pub namespace: Option<String>,
     pub agent: Option<String>,
     pub phase: Option<Phase>,
+    /// Only the descendants of this run, which has no parent.
+    pub root: Option<RunId>,
+    /// Only runs that have no parent.
+    #[serde(default)]
+    pub roots: bool,
     /// Only runs older than this one: the last of the previous page.
     pub before: Option<RunId>,
     /// At most, and by default, [`MAX_PAGE`](super::MAX_PAGE).
@@ -159,6 +202,9 @@ pub struct Fleet {
     pub nodes: Vec<NodeView>,
     /// By substrate, the best health that a live node reports. One that no live node reports on is absent.
     pub substrates: BTreeMap<String, Health>,
+    /// What live nodes report of MCP servers. A list of tools wins over a failure.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: Servers,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,15 +4,21 @@
 //! [`Record`], and from then on is hashed, signed, stored and verified as those bytes. Material goes
 //! in the record's [`Payload`], of which the entry holds only a salted digest.
 
+mod call;
+mod children;
 mod ids;
+mod payloads;
 mod reason;
 mod record;
 
-use aedile_crds::{AgentSpec, Class, Phase};
+use aedile_crds::{Class, Consent, Phase, StepStatus};
 use aedile_policies::{Label, Permission, Placement, PlacementFacts, Rules, ToolFacts};
 use serde::{Deserialize, Serialize};
 
+pub use call::{Call, Served};
+pub use children::{MAX_DEPTH, MAX_OPEN_CHILDREN, Spawn};
 pub use ids::{RunId, StepId};
+pub use payloads::{Asked, Submitted, Task, Turn};
 pub use reason::{Failure, Reason};
 pub use record::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES, Payload, Record, Salt};
 
@@ -61,13 +67,24 @@ impl Entry {
         }
     }
 
+    /// An entry of a run, made now by the ledger.
+    pub(crate) fn by_ledger(namespace: &str, StepId { run, seq }: StepId, event: Event) -> Self {
+        Self { fence: None, ..Self::of_run(namespace, crate::api::Lease { run, fence: 0 }, seq, event) }
+    }
+
+    /// The `call` or `analysis` (number 0) or the `served` (number 1) of the gateway call `id`.
+    pub fn of_call(namespace: &str, id: RunId, event: Event) -> Self {
+        let seq = u32::from(matches!(event, Event::Served(_)));
+        Self::of_run(namespace, crate::api::Lease { run: id, fence: 0 }, seq, event)
+    }
+
     pub fn step(&self) -> Option<StepId> {
         Some(StepId { run: self.run?, seq: self.seq? })
     }
 }
 
-/// What happened. Nodes write `inference`, `tool`, `analysis`, `result` and `stopped`; the ledger writes the
-/// rest, and the `stopped` of a cancellation. Each `policy` field is the leaf hash of a `policy` entry.
+/// What happened. Nodes write those from `inference` to `stopped`; the ledger writes the rest, and the
+/// `stopped` of a cancellation. Each `policy` field is the leaf hash of a `policy` entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Event {
@@ -81,10 +98,14 @@ pub enum Event {
     },
     /// A run was accepted. The payload is a [`Submitted`].
     Submitted {
+        /// An agent's name, or `workflow/NAME`.
         agent: String,
         by: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         class: Option<Class>,
+        /// Present if it does not start from nothing.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        origin: Option<Box<Origin>>,
     },
     /// Where a model call may go.
     Inference { policy: Digest, label: Label, facts: PlacementFacts, placement: Placement },
@@ -100,12 +121,26 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         failure: Option<Failure>,
     },
+    /// The run started a child.
+    Spawned(Box<Spawn>),
+    /// The run took in the outcome of a child that has ended. The label is at least the outcome's.
+    Joined { child: RunId, label: Label },
+    /// The run will not use a child's outcome. The ledger cancels the child, unless it has ended.
+    Abandoned { child: RunId },
+    /// A workflow's step changed its state. The label is of what decided that, and of the payload.
+    Progress { step: StepStatus, label: Label },
+    /// Where a request to the gateway may go.
+    Call(Box<Call>),
+    /// What came of that.
+    Served(Served),
     /// The run ended or was parked. Its node no longer holds it.
     Stopped(Stop),
     /// A Held or Queued run may be claimed again.
     Resumed { by: String },
-    /// A person settled a step whose outcome was unknown.
+    /// A Waiting run's request was settled. `by` is empty if it expired. A text is the payload's `text`.
     Answered { by: String, answer: Answer },
+    /// A person gave an agent of the namespace a standing consent, or took it back.
+    Consent { agent: String, family: Consent, granted: bool, by: String },
     /// A finished run's payloads were destroyed, for `by` or because its retention was over.
     Erased {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,7 +154,7 @@ pub enum Event {
 
 impl Event {
     /// Every [`kind`](Self::kind).
-    pub const KINDS: [&str; 13] = [
+    pub const KINDS: [&str; 20] = [
         "enrolled",
         "policy",
         "submitted",
@@ -127,9 +162,16 @@ impl Event {
         "tool",
         "analysis",
         "result",
+        "spawned",
+        "joined",
+        "abandoned",
+        "progress",
+        "call",
+        "served",
         "stopped",
         "resumed",
         "answered",
+        "consent",
         "erased",
         "rotated",
         "recovered",
@@ -145,9 +187,16 @@ impl Event {
             Self::Tool { .. } => "tool",
             Self::Analysis { .. } => "analysis",
             Self::Result { .. } => "result",
+            Self::Spawned(_) => "spawned",
+            Self::Joined { .. } => "joined",
+            Self::Abandoned { .. } => "abandoned",
+            Self::Progress { .. } => "progress",
+            Self::Call(_) => "call",
+            Self::Served(_) => "served",
             Self::Stopped(_) => "stopped",
             Self::Resumed { .. } => "resumed",
             Self::Answered { .. } => "answered",
+            Self::Consent { .. } => "consent",
             Self::Erased { .. } => "erased",
             Self::Rotated { .. } => "rotated",
             Self::Recovered(_) => "recovered",
@@ -160,6 +209,7 @@ impl Event {
             Self::Inference { policy, .. } | Self::Tool { policy, .. } | Self::Analysis { policy, .. } => {
                 Some(*policy)
             }
+            Self::Call(call) => Some(call.policy),
             Self::Stopped(stop) => stop.status,
             _ => None,
         }
@@ -168,7 +218,7 @@ impl Event {
     /// The class of its label, its stop or its submission.
     pub fn class(&self) -> Option<Class> {
         match self {
-            Self::Submitted { class, .. } => *class,
+            Self::Submitted { class, .. } => self.label().map(Label::class).max(*class),
             Self::Stopped(stop) => Some(stop.class),
             _ => self.label().map(Label::class),
         }
@@ -179,10 +229,29 @@ impl Event {
             Self::Inference { label, .. }
             | Self::Tool { label, .. }
             | Self::Analysis { label, .. }
-            | Self::Result { label, .. } => Some(label),
+            | Self::Result { label, .. }
+            | Self::Joined { label, .. }
+            | Self::Progress { label, .. } => Some(label),
+            Self::Submitted { origin, .. } => origin.as_ref().map(|origin| &origin.label),
+            Self::Spawned(spawn) => Some(&spawn.label),
+            Self::Call(call) => Some(&call.label),
             _ => None,
         }
     }
+}
+
+/// The run that a run comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Origin {
+    /// Of the parent's input, or of the earlier turns. The run's class starts no lower.
+    pub label: Label,
+    /// The `spawned` entry of a child.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<StepId>,
+    /// The turn before, in a chat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<RunId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -200,6 +269,9 @@ pub struct Stop {
     /// For Queued: the run goes on when one of these substrates is Ready, or its policy changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaits: Vec<String>,
+    /// Milliseconds since 1970. A request to a person expires then, and any other parked run goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<i64>,
     /// Present if the answer may go to a Run's status: the policy whose `statusMaxClass` allows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Digest>,
@@ -210,7 +282,7 @@ pub struct Stop {
 
 impl Stop {
     pub fn new(phase: Phase, class: Class) -> Self {
-        Self { phase, reason: None, class, detail: None, awaits: Vec::new(), status: None, by: None }
+        Self { phase, reason: None, class, detail: None, awaits: Vec::new(), until: None, status: None, by: None }
     }
 }
 
@@ -233,19 +305,20 @@ pub struct Usage {
     pub output: u64,
 }
 
-/// A person's word on a side effect that was cleared but has no result.
+/// What settles a Waiting run's request. [`Reason::takes`] says which fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Answer {
+    /// A side effect that was cleared but has no result did happen.
     Done,
+    /// It did not.
     Redo,
-}
-
-/// The payload of a `submitted` entry.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Submitted {
-    /// The caller's message.
-    pub text: String,
-    /// The agent as it was then. Later edits do not reach the run.
-    pub agent: AgentSpec,
+    Approve,
+    /// Approve, and give the agent a standing consent for the tool's family.
+    Always,
+    Refuse,
+    /// The answer to a question.
+    Text,
+    /// Nobody answered by the deadline.
+    Expired,
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Answer;
+
 /// Why a run stopped without an answer. It displays as its name, which suits a Kubernetes reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reason {
@@ -25,6 +27,27 @@ pub enum Reason {
     JournalUnreadable,
     OrganisationChanged,
     Recovered,
+    Approval,
+    PlanApproval,
+    Question,
+    Refused,
+    Unanswered,
+    Children,
+    ParentEnded,
+    Abandoned,
+    Delay,
+    Quota,
+    BudgetTokens,
+    InvalidInput,
+    InvalidOutput,
+    InvalidPlan,
+    InvalidWorkflow,
+    StepFailed,
+    TimedOut,
+    ToolFailed,
+    ToolUnavailable,
+    PackageRefused,
+    Nondeterministic,
 }
 
 impl Reason {
@@ -59,6 +82,38 @@ impl Reason {
             Self::Recovered => {
                 "the ledger was restored from before the run's end, so what the run did since is unknown"
             }
+            Self::Approval => "a tool call needs a person's approval",
+            Self::PlanApproval => "the plan needs a person's approval",
+            Self::Question => "a question needs a person's answer",
+            Self::Refused => "a person refused",
+            Self::Unanswered => "nobody answered by the deadline",
+            Self::Children => "every run that it started and waits for has stopped",
+            Self::ParentEnded => "the run that started it has ended",
+            Self::Abandoned => "the run that started it no longer waits for it",
+            Self::Delay => "it waits before it tries again",
+            Self::Quota => "the organisation's quota is spent for now",
+            Self::BudgetTokens => "the budget of tokens is spent",
+            Self::InvalidInput => "the inputs do not fit their schema",
+            Self::InvalidOutput => "the answer does not fit its schema",
+            Self::InvalidPlan => "the model made no plan that can be carried out",
+            Self::InvalidWorkflow => "the workflow, or one of its expressions, cannot be evaluated",
+            Self::StepFailed => "one of its steps failed",
+            Self::TimedOut => "a step took longer than its timeout",
+            Self::ToolFailed => "the tool call failed or was refused",
+            Self::ToolUnavailable => "a tool that it needs cannot be reached",
+            Self::PackageRefused => "its package is missing, altered or not trusted",
+            Self::Nondeterministic => "after a restart, its code asked for something other than it had before",
+        }
+    }
+
+    /// The answers that a person can give to a run that is Waiting for this reason.
+    pub fn takes(self) -> &'static [Answer] {
+        match self {
+            Self::UnknownOutcome => &[Answer::Done, Answer::Redo],
+            Self::Approval => &[Answer::Approve, Answer::Always, Answer::Refuse],
+            Self::PlanApproval => &[Answer::Approve, Answer::Refuse],
+            Self::Question => &[Answer::Text, Answer::Refuse],
+            _ => &[],
         }
     }
 }
@@ -66,6 +121,13 @@ impl Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
+    }
+}
+
+impl Failure {
+    /// Whether the model may have done the work all the same.
+    pub(crate) fn is_charged(self) -> bool {
+        matches!(self, Self::InvalidResponse | Self::Abandoned)
     }
 }
 
@@ -80,4 +142,6 @@ pub enum Failure {
     ContextOverflow,
     InvalidResponse,
     ToolError,
+    /// The gateway's caller hung up.
+    Abandoned,
 }

@@ -20,6 +20,16 @@ hex_bytes! {
     Salt, 16
 }
 
+impl Salt {
+    pub fn generate() -> Self {
+        Self(random())
+    }
+
+    pub fn digest(&self, material: &[u8]) -> Digest {
+        Digest::of(&[&self.0, material])
+    }
+}
+
 /// Material: a JSON object, opaque to the ledger but for an optional `text`. Cheap to clone.
 ///
 /// It keeps its exact bytes through `serde_json`'s own reader and writer, but not through a
@@ -35,7 +45,7 @@ impl Payload {
         let json = serde_json::value::to_raw_value(content)
             .map_err(|_| Error::Invalid("the payload cannot be written as JSON".into()))?;
         Error::check_size("a payload", json.get().len(), MAX_PAYLOAD_BYTES)?;
-        Ok(Self { salt: Salt(random()), json: json.into() })
+        Ok(Self { salt: Salt::generate(), json: json.into() })
     }
 
     pub(crate) fn from_parts(salt: Salt, json: &[u8]) -> Option<Self> {
@@ -61,7 +71,7 @@ impl Payload {
     }
 
     pub fn digest(&self) -> Digest {
-        Digest::of(&[&self.salt.0, self.json().as_bytes()])
+        self.salt.digest(self.json().as_bytes())
     }
 }
 

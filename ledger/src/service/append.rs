@@ -1,20 +1,23 @@
 //! A node's batch, from its signature to its receipt.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry::{Occupied, Vacant};
+use std::collections::HashSet;
 
 use super::Ledger;
+use super::admit::{Sender, Staged};
 use super::leases::MAX_NAME_BYTES;
 use super::transaction::Transaction;
-use crate::api::{Cause, Refusal};
 use crate::entry::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES};
-use crate::history::require;
-use crate::run::Run;
 use crate::store::entries::StoredEntry;
+use crate::store::nodes::{self, Node};
 use crate::{
     Batch, Digest, Entry, Error, Event, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, PublicKey, Receipt, Record,
     RunId, StepId, batch, store,
 };
+
+/// Room for the name of any Kubernetes object, with its kind.
+const MAX_OBJECT_NAME_BYTES: usize = 320;
+/// The ledger repeats a child's label in an entry of its own, which must fit too.
+const MAX_SPAWNED_BYTES: usize = MAX_ENTRY_BYTES / 2;
 
 /// A batch whose bytes are known to be well formed and signed by `node`.
 struct Checked {
@@ -24,10 +27,21 @@ struct Checked {
     leaves: Vec<Digest>,
 }
 
+impl Checked {
+    fn ids(&self) -> impl Iterator<Item = RunId> {
+        self.entries.iter().map(|(step, _)| step.run)
+    }
+}
+
 impl Ledger {
     pub(super) async fn append(&self, node: PublicKey, batch: Batch) -> Result<Receipt, Error> {
         let checked = check(batch, node)?;
-        let runs = checked.entries.iter().map(|(step, _)| step.run).collect();
+        let children = checked.entries.iter().filter_map(|(_, entry)| match &entry.event {
+            Event::Spawned(spawn) => Some(spawn.child),
+            Event::Joined { child, .. } | Event::Abandoned { child } => Some(*child),
+            _ => None,
+        });
+        let runs = checked.ids().filter(|id| !id.is_call()).chain(children).collect();
         let result = self.write(runs, |transaction| Box::pin(transaction.append(checked))).await;
         if let Err(Error::Refused(refusals)) = &result {
             refusals.iter().for_each(|refusal| self.shared.metrics.count_refusal(refusal.cause));
@@ -60,20 +74,37 @@ fn check_record(record: &Record) -> Result<(StepId, Entry), Error> {
     if entry.payload.is_some() && record.payload.is_none() {
         return Err(Error::Invalid("an entry came without its payload".into()));
     }
-    if let Event::Stopped(stop) = &entry.event {
-        let longest = stop.awaits.iter().map(String::len).max().unwrap_or(0);
-        Error::check_size("the name of an awaited substrate", longest, MAX_NAME_BYTES)?;
-    }
+    check_names(&entry.event, record)?;
     let step = entry.step().ok_or_else(|| Error::Invalid("a node may only write entries of a run".into()))?;
     Ok((step, entry))
+}
+
+/// What is copied into a run's row or an index must be short.
+fn check_names(event: &Event, record: &Record) -> Result<(), Error> {
+    match event {
+        Event::Stopped(stop) => {
+            let longest = stop.awaits.iter().map(String::len).max().unwrap_or(0);
+            Error::check_size("the name of an awaited substrate", longest, MAX_NAME_BYTES)
+        }
+        Event::Spawned(spawn) => {
+            Error::check_size("a `spawned` entry", record.body.len(), MAX_SPAWNED_BYTES)?;
+            Error::check_size("a child's name", spawn.target.as_ref().map_or(0, String::len), MAX_OBJECT_NAME_BYTES)
+        }
+        Event::Progress { step, .. } => Error::check_size("a step's name", step.name.len(), MAX_OBJECT_NAME_BYTES),
+        Event::Served(served) => {
+            Error::check_size("the caller's name", served.by.len(), MAX_NAME_BYTES)?;
+            Error::check_size("a substrate's name", served.substrate.len(), MAX_OBJECT_NAME_BYTES)
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Transaction {
     async fn append(&mut self, checked: Checked) -> Result<Receipt, Error> {
         self.shared.check_writable(&checked.batch.org)?;
         let signature = checked.batch.signature;
-        let runs = match self.admit(&checked).await {
-            Ok(runs) => runs,
+        let (staged, caller) = match self.stage(&checked).await {
+            Ok(staged) => staged,
             // A batch that is sent again is always out of sequence, so only a refused one can be a repeat.
             Err(refused @ (Error::Refused(_) | Error::UnknownNode)) => {
                 let first = self.already_stored(&checked).await?.ok_or(refused)?;
@@ -81,10 +112,16 @@ impl Transaction {
             }
             Err(error) => return Err(error),
         };
-        for run in runs {
-            self.put(run).await?;
+        // A node needs no claim to serve the gateway, so the log may not know its key yet.
+        if let Some(mut node) = caller
+            && self.introduce(&mut node, &checked.batch.org).await?
+        {
+            nodes::save(&mut self.db, &node).await?;
         }
+        self.take(staged, &checked).await?;
+
         let Checked { batch, node, entries, leaves } = checked;
+        let payloads: Vec<_> = batch.records.iter().map(|record| record.payload.clone()).collect();
         let steps = entries.iter().map(|(step, _)| *step);
         let rows = batch
             .records
@@ -94,57 +131,51 @@ impl Transaction {
             .map(|((record, step), leaf)| (record, step, leaf));
         let shared = self.shared.clone();
         let first = self.log(&batch.org).await?.add_batch(rows, (node, signature), &shared.config.key);
+        for (entry, payload) in entries.into_iter().zip(payloads) {
+            self.carry_out(entry, payload).await?;
+        }
         Ok(Receipt { first, batch: signature })
     }
 
-    /// The batch's runs as they would be after it.
-    async fn admit(&mut self, checked: &Checked) -> Result<Vec<Run>, Error> {
-        let pool = store::nodes::pool(&mut self.db, checked.node).await?;
-        let mut staged = BTreeMap::<RunId, Result<Run, Refusal>>::new();
-        for ((step, entry), record) in checked.entries.iter().zip(&checked.batch.records) {
-            let refuse = |cause| Refusal { run: step.run, seq: step.seq, cause };
-            let slot = match staged.entry(step.run) {
-                Occupied(slot) => slot.into_mut(),
-                Vacant(slot) => slot.insert(self.run(step.run).map_err(|_| refuse(Cause::LeaseLost))),
-            };
-            if let Ok(run) = slot {
-                run.bytes += record.size() as u64;
-                if let Err(cause) = self.admit_entry(run, entry, checked, &pool).await? {
-                    *slot = Err(refuse(cause));
-                }
-            }
+    /// What the batch would change, and its node if it has gateway calls.
+    async fn stage(&mut self, checked: &Checked) -> Result<(Staged, Option<Node>), Error> {
+        let calls: Vec<_> = checked.ids().filter(|id| id.is_call()).collect();
+        let caller = if calls.is_empty() { None } else { Some(self.node(checked.node).await?) };
+        let pool = match &caller {
+            Some(node) => node.enrolment.pool.clone(),
+            None => nodes::pool(&mut self.db, checked.node).await?,
+        };
+        self.calls.extend(store::entries::of_calls(&mut self.db, &calls).await?);
+        let ancestors = checked.ids().filter_map(|id| self.loaded(id)).flat_map(|run| &run.history.ancestors);
+        let ancestors = ancestors.copied().collect();
+        self.preload(ancestors).await?;
+
+        let (from, mut staged) = (Sender { key: checked.node, pool: &pool, org: &checked.batch.org }, Staged::default());
+        for (entry, record) in checked.entries.iter().zip(&checked.batch.records) {
+            self.admit(entry, record.size(), &from, &mut staged).await?;
         }
-        let refusals: Vec<_> = staged.values().filter_map(|slot| slot.as_ref().err().cloned()).collect();
-        if refusals.is_empty() {
-            Ok(staged.into_values().flatten().collect())
+        if staged.refusals.is_empty() {
+            Ok((staged, caller))
         } else {
-            Err(Error::Refused(refusals))
+            Err(Error::Refused(staged.refusals.into_values().collect()))
         }
     }
 
-    async fn admit_entry(
-        &mut self,
-        run: &mut Run,
-        entry: &Entry,
-        from: &Checked,
-        pool: &str,
-    ) -> Result<Result<(), Cause>, Error> {
-        let held =
-            run.check_lease(entry, from.node).and(require(run.org == from.batch.org, Cause::WrongNamespace));
-        if held.is_err() {
-            return Ok(held);
+    async fn take(&mut self, staged: Staged, checked: &Checked) -> Result<(), Error> {
+        let writers: HashSet<_> = checked.ids().filter(|id| !id.is_call()).collect();
+        for (id, run) in staged.runs {
+            if writers.contains(&id) {
+                self.put(run).await?;
+            } else {
+                self.put_quietly(run);
+            }
         }
-        // A node that has lost the namespace may still say what came of a step, and may still stop the run.
-        if entry.event.policy().is_none() {
-            return Ok(run.follow(entry, None));
+        if let Some(quotas) = staged.quotas {
+            self.log(&checked.batch.org).await?.head_mut().quotas = quotas;
         }
-        let namespace = self.namespace(run.namespace()).await?.filter(|found| found.org == run.org);
-        let Some(digest) = namespace.filter(|found| found.is_served_by(pool)).map(|found| found.policy)
-        else {
-            return Ok(Err(Cause::WrongPool));
-        };
-        let policy = self.policy(run.namespace(), digest).await?;
-        Ok(run.follow(entry, Some(&policy)))
+        staged.usage.into_iter().for_each(|(key, amount)| self.usage.add(key, amount));
+        self.calls.extend(staged.calls);
+        Ok(())
     }
 
     /// The position of the batch, if the log has exactly these entries one after another.

@@ -1,4 +1,4 @@
-//! The one task behind a ledger: it commits, and meanwhile anchors, sweeps and listens.
+//! The one task behind a ledger: it commits, and meanwhile anchors, sweeps, wakes and listens.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub(super) async fn run(
     let write = async {
         let _writing = writing;
         let chores = async {
-            tokio::join!(keep_sweeping(&shared, queue), listen(&shared, listener));
+            tokio::join!(keep_sweeping(&shared, &queue), keep_waking(&shared, &queue), listen(&shared, listener));
             std::future::pending().await
         };
         tokio::select! {
@@ -53,11 +53,25 @@ pub(super) async fn sweep(shared: &Shared, queue: &Queue) {
     }
 }
 
-async fn keep_sweeping(shared: &Shared, queue: mpsc::WeakSender<Job>) {
+async fn keep_sweeping(shared: &Shared, queue: &mpsc::WeakSender<Job>) {
     loop {
         sleep(SWEEP_EVERY).await;
         let Some(queue) = queue.upgrade().map(Queue) else { return };
         sweep(shared, &queue).await;
+    }
+}
+
+pub(super) async fn wake(shared: &Shared, queue: &Queue) {
+    if let Err(error) = shared.wake_due(queue).await {
+        tracing::debug!(%error, "the runs that are due were not all woken; trying again");
+    }
+}
+
+async fn keep_waking(shared: &Shared, queue: &mpsc::WeakSender<Job>) {
+    loop {
+        sleep(shared.config.poll).await;
+        let Some(queue) = queue.upgrade().map(Queue) else { return };
+        wake(shared, &queue).await;
     }
 }
 

@@ -94,7 +94,7 @@ impl Transaction {
 
         let chosen = match only {
             _ if max == 0 => Vec::new(),
-            Some(run) => self.choose_one(run, &node.enrolment.pool).await?,
+            Some(run) => self.choose_relatives(run, &node.enrolment.pool, max).await?,
             None => self.choose_fairly(&node.enrolment.pool, max).await?,
         };
         let mut claims = Vec::with_capacity(chosen.len());
@@ -119,12 +119,14 @@ impl Transaction {
         Ok(claims)
     }
 
-    async fn choose_one(&mut self, id: RunId, pool: &str) -> Result<Vec<RunId>, Error> {
+    async fn choose_relatives(&mut self, id: RunId, pool: &str, max: u32) -> Result<Vec<RunId>, Error> {
         let Ok(run) = self.run(id) else { return Ok(Vec::new()) };
-        let served = self.namespace(run.namespace()).await?.is_some_and(|found| found.is_served_by(pool));
-        let room = self.room(run.namespace()).await?;
-        let fits = run.holder.is_some() || room.is_none_or(|room| room.free > 0);
-        Ok(if run.claimable && served && fits { vec![id] } else { Vec::new() })
+        if !self.namespace(run.namespace()).await?.is_some_and(|found| found.is_served_by(pool)) {
+            return Ok(Vec::new());
+        }
+        let offered = self.offered(run.namespace(), Some(run.root()), max).await?;
+        let relatives = self.runs(offered).await?.into_iter().filter(|offered| offered.root() == run.root());
+        Ok(relatives.map(|relative| relative.id).take(max as usize).collect())
     }
 
     /// `None` for a namespace with no limit.
@@ -137,13 +139,13 @@ impl Transaction {
         Ok(Some(Room { free: (limit as usize).saturating_sub(active.len()), lapsed }))
     }
 
-    /// What the namespace may start of its oldest `max` runs, and under a limit every run to take over.
-    async fn offered(&mut self, namespace: &str, max: u32) -> Result<Vec<RunId>, Error> {
+    /// What the namespace may start of its oldest `max` runs, or those of `root`, and under a limit every run to take over.
+    async fn offered(&mut self, namespace: &str, root: Option<RunId>, max: u32) -> Result<Vec<RunId>, Error> {
         let Some(Room { free, lapsed }) = self.room(namespace).await? else {
-            return runs::claimable(&mut self.db, namespace, max).await;
+            return runs::claimable(&mut self.db, namespace, root, max).await;
         };
         let free = free.min(max as usize);
-        let mut offered = runs::claimable(&mut self.db, namespace, (free + lapsed.len()) as u32).await?;
+        let mut offered = runs::claimable(&mut self.db, namespace, root, (free + lapsed.len()) as u32).await?;
         offered.retain(|run| !lapsed.contains(run));
         offered.truncate(free);
         offered.extend(lapsed);
@@ -161,7 +163,7 @@ impl Transaction {
         for namespaces in busy.chunk_by(|a, b| a.0 == b.0) {
             let (mut queue, mut offering) = (Vec::new(), 0);
             for (_, namespace) in namespaces {
-                let offered = self.offered(namespace, max).await?;
+                let offered = self.offered(namespace, None, max).await?;
                 offering += u32::from(!offered.is_empty());
                 queue.extend(offered);
                 if offering == max {
@@ -181,14 +183,15 @@ impl Transaction {
         Ok(chosen.into_iter().map(|(_, run)| run).collect())
     }
 
-    /// Writes the node's `enrolled` entry before it can have a lease in this log.
-    async fn introduce(&mut self, node: &mut Node, org: &str) -> Result<(), Error> {
-        if node.logs.insert(self.log(org).await?.head().id) {
+    /// Writes the node's `enrolled` entry before it can write in this log, and says whether it had none.
+    pub(super) async fn introduce(&mut self, node: &mut Node, org: &str) -> Result<bool, Error> {
+        let is_new = node.logs.insert(self.log(org).await?.head().id);
+        if is_new {
             let Enrolment { node: name, key, pool, identity, .. } = node.enrolment.clone();
             let entry = Entry::new(Event::Enrolled { node: name, key, pool, identity });
             self.record(org, &entry, Record::new(entry.clone(), None)?).await?;
         }
-        Ok(())
+        Ok(is_new)
     }
 }
 

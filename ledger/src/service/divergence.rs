@@ -1,12 +1,10 @@
 //! Telling whether a log extends its anchored checkpoint, and starting afresh when it does not.
 
-use aedile_crds::Phase;
-
 use super::Ledger;
 use super::transaction::Transaction;
 use crate::api::Recovered;
 use crate::chain::KeyChain;
-use crate::entry::{Recovery, Stop};
+use crate::entry::Recovery;
 use crate::merkle::{self, Frontier};
 use crate::store::logs::{self, Head};
 use crate::store::{Db, entries, runs};
@@ -90,11 +88,7 @@ impl Transaction {
         // The lost entries may have taken any of these further, even one that has not begun here. To go on
         // from what is left of its journal could repeat a side effect.
         let unfinished = runs::unfinished(&mut self.db, &org).await?;
-        for run in self.runs(unfinished.clone()).await? {
-            let stop =
-                Stop { reason: Some(Reason::Recovered), ..Stop::new(Phase::Cancelled, run.history.class) };
-            self.intervene(run, Event::Stopped(stop)).await?;
-        }
+        self.cancel(unfinished.clone(), Some(Reason::Recovered), None).await?;
         self.restate_policies(&org).await?;
         Ok((recovery, unfinished))
     }

@@ -1,11 +1,11 @@
-//! Destroying a finished run's payloads, on request or when its retention is over.
+//! Destroying the payloads of a finished run and its descendants, on request or when its retention is over.
 
 use super::transaction::Transaction;
 use super::writer::Queue;
 use super::{Ledger, Shared, now};
 use crate::api::RunView;
 use crate::run::Run;
-use crate::store::{ledger, payloads, runs};
+use crate::store::{ledger, parked, payloads, runs};
 use crate::{Error, Event, RunId};
 
 /// Other changes wait while a sweep erases this many runs.
@@ -46,6 +46,10 @@ impl Shared {
 impl Transaction {
     async fn erase_one(&mut self, id: RunId, by: String) -> Result<RunView, Error> {
         let run = self.run(id)?;
+        if run.parent().is_some() {
+            let root = run.root();
+            return Err(Error::Invalid(format!("its parent has its input and its answer too; erase the run {root}")));
+        }
         if !run.history.erased {
             self.shared.check_writable(&run.org)?;
             self.erase(vec![run], Some(by)).await?;
@@ -66,10 +70,16 @@ impl Transaction {
         Ok(count)
     }
 
-    async fn erase(&mut self, runs: Vec<Run>, by: Option<String>) -> Result<(), Error> {
+    async fn erase(&mut self, mut runs: Vec<Run>, by: Option<String>) -> Result<(), Error> {
+        self.flush().await?;
+        let parents = runs.iter().filter(|run| run.history.account.is_shared()).map(|run| run.id);
+        for root in Vec::from_iter(parents) {
+            let descendants = parked::descendants(&mut self.db, root).await?;
+            runs.extend(self.runs(descendants).await?);
+        }
         let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
         for run in runs {
-            self.intervene(run, Event::Erased { by: by.clone() }).await?;
+            self.intervene(run, Event::Erased { by: by.clone() }, None).await?;
         }
         // A run's last payload may have come in this very transaction.
         self.flush().await?;

@@ -10,11 +10,12 @@ use super::{Ledger, Shared, lock, now};
 use crate::api::{Endpoint, Enrolment, Fleet, Health, Heartbeat, HeartbeatReply, Lease, NodeView};
 use crate::run::Run;
 use crate::store::nodes::{self, Node};
-use crate::store::runs;
+use crate::store::{notices, runs};
 use crate::{Error, PublicKey};
 
 /// How long a dead node that holds no run is still listed.
 const REMEMBERED: Duration = Duration::from_secs(3600);
+const NOTICES_AT_ONCE: u32 = 256;
 pub(super) const MAX_NAME_BYTES: usize = 1024;
 
 fn milliseconds(duration: Duration) -> i64 {
@@ -52,13 +53,18 @@ impl Ledger {
         };
         let lapse_time = self.shared.lapse_time(now());
         let mut fleet = Fleet::default();
-        for Node { enrolment, expires, health, .. } in
+        for Node { enrolment, expires, health, servers, .. } in
             nodes::all(&mut self.shared.store.reader().await?).await?
         {
             let live = expires > lapse_time;
             for (substrate, health) in health.iter().filter(|_| live) {
                 if fleet.substrates.get(substrate).is_none_or(|best| rank(best) < rank(health)) {
                     fleet.substrates.insert(substrate.clone(), health.clone());
+                }
+            }
+            for (server, tools) in servers.into_iter().filter(|_| live) {
+                if fleet.servers.get(&server).is_none_or(Result::is_err) {
+                    fleet.servers.insert(server, tools);
                 }
             }
             fleet.nodes.push(NodeView { enrolment, live, health });
@@ -70,7 +76,10 @@ impl Ledger {
 impl Transaction {
     async fn enrol(&mut self, enrolment: Enrolment) -> Result<(), Error> {
         let node = match nodes::load(&mut self.db, enrolment.key).await? {
-            None => Node { enrolment, expires: 0, health: BTreeMap::new(), logs: Default::default() },
+            None => {
+                let (health, servers, logs) = Default::default();
+                Node { enrolment, expires: 0, health, servers, logs }
+            }
             Some(known)
                 if (&known.enrolment.pool, &known.enrolment.identity)
                     == (&enrolment.pool, &enrolment.identity) =>
@@ -115,11 +124,13 @@ impl Transaction {
             let parked = runs::awaiting_substrate(&mut self.db, substrate, &node.enrolment.pool).await?;
             self.update(parked, |run| run.claimable = true).await?;
         }
-        self.renew(Node { health: beat.health, ..node }).await?;
+        let notices = notices::take(&mut self.db, &node.enrolment.pool, NOTICES_AT_ONCE).await?;
+        self.renew(Node { health: beat.health, servers: beat.servers, ..node }).await?;
         Ok(HeartbeatReply {
             lease: self.shared.config.lease,
             lost: beat.holding.into_iter().filter(|lease| !held.contains(lease)).collect(),
             endpoints: self.endpoints().await?,
+            notices,
         })
     }
 

@@ -50,6 +50,12 @@ impl Metrics {
             Cause::DoesNotFollow => "does_not_follow",
             Cause::ClassFell => "class_fell",
             Cause::NotAllowed => "not_allowed",
+            Cause::OverBudget(_) => "over_budget",
+            Cause::OverQuota { .. } => "over_quota",
+            Cause::NotApproved => "not_approved",
+            Cause::NoConsent => "no_consent",
+            Cause::TooDeep => "too_deep",
+            Cause::TooManyChildren => "too_many_children",
         };
         self.refusals.with_label_values(&[cause]).inc();
     }

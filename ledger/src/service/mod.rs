@@ -4,25 +4,33 @@
 //! `writer`, which applies all that are waiting to a `transaction` and commits once. Reads go straight to
 //! the store. Nothing that another process could change is remembered between transactions.
 
+mod admit;
 mod append;
 mod audit;
 mod background;
 mod checkpoints;
+mod children;
 mod claim;
+mod consents;
 mod control;
+mod definitions;
 mod divergence;
 mod erasure;
 mod keyring;
 mod leases;
+mod live;
 mod metrics;
 mod node;
 mod open_log;
 mod operator;
 mod proofs;
 mod publish;
+mod requests;
 mod signals;
 mod submit;
+mod timers;
 mod transaction;
+mod usage;
 mod user;
 mod writer;
 
@@ -44,7 +52,7 @@ use crate::anchor::Anchor;
 use crate::store::{Database, Store};
 use crate::{Error, RunId, SecretKey};
 
-/// Opening waits this long for what is due to be erased. The rest is done in the background.
+/// Opening waits this long for what is due to be erased or woken. The rest is done in the background.
 const FIRST_SWEEP: Duration = Duration::from_secs(5);
 
 pub struct Config {
@@ -57,7 +65,7 @@ pub struct Config {
     pub lease: Duration,
     /// An organisation with this many Pending runs is refused another.
     pub max_pending: u64,
-    /// How soon a waiter sees a lease that has lapsed, or a commit that it was not told of.
+    /// How soon a waiter sees a lease that has lapsed, a time that has come, or a commit that it was not told of.
     pub poll: Duration,
 }
 
@@ -91,6 +99,7 @@ struct Shared {
     keyring: Keyring,
     signals: Signals,
     metrics: Metrics,
+    followed: live::Followed,
     /// Since when nodes have been able to renew their leases.
     up_since: Mutex<Instant>,
     closing: Notify,
@@ -120,6 +129,7 @@ impl Ledger {
             store,
             keyring,
             metrics,
+            followed: Default::default(),
             up_since: Mutex::new(Instant::now()),
             closing: Notify::new(),
             diverged: Mutex::default(),
@@ -131,7 +141,8 @@ impl Ledger {
         let task = tokio::spawn(background::run(shared.clone(), db, listener, (queue.0.downgrade(), jobs)));
         let finished =
             task.map(|joined| joined.unwrap_or_else(|_| Err(Error::Unavailable("its writer died".into()))));
-        let _unfinished = tokio::time::timeout(FIRST_SWEEP, background::sweep(&shared, &queue)).await;
+        let overdue = async { tokio::join!(background::sweep(&shared, &queue), background::wake(&shared, &queue)) };
+        let _unfinished = tokio::time::timeout(FIRST_SWEEP, overdue).await;
         Ok(Self { shared, queue, finished: finished.boxed().shared() })
     }
 

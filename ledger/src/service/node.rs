@@ -1,11 +1,14 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use super::Ledger;
-use crate::api::{Claim, ClaimRequest, Heartbeat, HeartbeatReply, NodeCatalog};
-use crate::store::{catalog, nodes};
+use super::definitions::snapshot;
+use crate::api::{Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog, Standing};
+use crate::entry::Submitted;
+use crate::store::{Db, catalog, consents, nodes};
 use crate::{Batch, Error, NodeApi, PublicKey, Receipt};
 
 impl Ledger {
@@ -19,6 +22,18 @@ impl Ledger {
 struct ForNode {
     ledger: Ledger,
     key: PublicKey,
+}
+
+impl ForNode {
+    /// A connection to read with, if the node's pool serves the namespace.
+    async fn reader_for(&self, namespace: &str) -> Result<Db, Error> {
+        let mut db = self.ledger.shared.store.reader().await?;
+        let pool = nodes::pool(&mut db, self.key).await?;
+        match catalog::namespace(&mut db, namespace).await? {
+            Some(found) if found.is_served_by(&pool) => Ok(db),
+            _ => Err(Error::UnknownNamespace { namespace: namespace.to_owned() }),
+        }
+    }
 }
 
 #[async_trait]
@@ -48,6 +63,30 @@ impl NodeApi for ForNode {
 
     async fn append(&self, batch: Batch) -> Result<Receipt, Error> {
         self.ledger.append(self.key, batch).await
+    }
+
+    async fn children(&self, request: ChildrenRequest) -> Result<Children, Error> {
+        self.ledger.children(self.key, request).await
+    }
+
+    async fn definitions(&self, namespace: &str, targets: Vec<String>) -> Result<BTreeMap<String, Submitted>, Error> {
+        let (mut db, mut found) = (self.reader_for(namespace).await?, BTreeMap::new());
+        for target in targets {
+            match snapshot(&mut db, namespace, &target).await {
+                Ok(submitted) => drop(found.insert(target, submitted)),
+                Err(Error::UnknownAgent { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(found)
+    }
+
+    async fn consented(&self, consent: Standing) -> Result<bool, Error> {
+        consents::exists(&mut self.reader_for(&consent.namespace).await?, &consent).await
+    }
+
+    async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error> {
+        self.ledger.pass_on(self.key, pieces).await
     }
 
     async fn leave(&self) -> Result<(), Error> {

@@ -4,7 +4,6 @@ use aedile_policies::catalog::Catalog;
 use async_trait::async_trait;
 
 use super::Ledger;
-use super::control::Action;
 use crate::api::{Changes, Fleet, MAX_PAGE, Published, RunView, Submission};
 use crate::store::runs;
 use crate::{Error, OperatorApi, RunId};
@@ -20,7 +19,7 @@ impl OperatorApi for Ledger {
     }
 
     async fn cancel(&self, run: RunId, by: &str) -> Result<RunView, Error> {
-        self.control(run, Action::Cancel, by).await
+        self.cancel_run(run, by).await
     }
 
     async fn fleet(&self) -> Result<Fleet, Error> {

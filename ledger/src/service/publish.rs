@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aedile_crds::Phase;
 use aedile_policies::catalog::{Catalog, NamespaceCatalog, model_pool};
 use serde::Serialize;
 
@@ -10,9 +9,8 @@ use super::Ledger;
 use super::keyring::Keyring;
 use super::transaction::Transaction;
 use crate::api::{EVERY_POOL, NodeCatalog, Published};
-use crate::entry::Stop;
 use crate::store::catalog::{self, Prints};
-use crate::store::{entries, runs};
+use crate::store::{consents, definitions, entries, runs};
 use crate::{Digest, Entry, Error, Event, Reason, Record};
 
 /// A namespace, with all that can be worked out before the transaction.
@@ -37,7 +35,7 @@ impl Ledger {
         let mut db = self.shared.store.reader().await?;
         let (version, mut catalog, namespaces) = loop {
             let (version, shared) = catalog::shared(&mut db).await?;
-            let namespaces = catalog::namespaces_of(&mut db, pool).await?;
+            let namespaces = catalog::namespaces_of(&mut db, pool, None).await?;
             // Otherwise the two parts are from different publications.
             if catalog::version(&mut db).await? == version {
                 break (version, shared, namespaces);
@@ -154,9 +152,11 @@ impl Transaction {
     /// Gives a new log the policy of each of its organisation's namespaces.
     pub(super) async fn restate_policies(&mut self, org: &str) -> Result<(), Error> {
         let (version, shared) = catalog::shared(&mut self.db).await?;
-        for (name, mut content, _) in catalog::namespaces_of(&mut self.db, EVERY_POOL).await? {
+        for (name, mut content, _) in catalog::namespaces_of(&mut self.db, EVERY_POOL, None).await? {
             if content.org == org {
-                content.agents = catalog::agents(&mut self.db, &name).await?;
+                // The lost entries may have revoked any of them.
+                consents::delete_all(&mut self.db, &name, None).await?;
+                definitions::load_into(&mut self.db, &name, &mut content).await?;
                 let prepared = prepare(&self.shared.keyring, name.clone(), content, &shared)?;
                 self.replace_namespace(&name, prepared, None).await?;
             }
@@ -205,7 +205,9 @@ impl Transaction {
     }
 
     /// Says in the namespace's present log, if it has one, that no policy is in force there any more.
+    /// Its standing consents were given in that log, and end too.
     async fn withdraw_policy(&mut self, name: &str) -> Result<(), Error> {
+        consents::delete_all(&mut self.db, name, None).await?;
         if let Some(current) = self.namespace(name).await?.cloned()
             && self.shared.check_writable(&current.org).is_ok()
         {
@@ -220,16 +222,12 @@ impl Transaction {
     async fn cancel_strays(&mut self, name: &str, org: &str) -> Result<(), Error> {
         self.flush().await?;
         let strays = runs::strays(&mut self.db, name, org).await?;
+        let (mut writable, mut diverged) = (Vec::new(), Vec::new());
         for run in self.runs(strays).await? {
-            if self.shared.check_writable(&run.org).is_ok() {
-                let reason = Some(Reason::OrganisationChanged);
-                let stop = Stop { reason, ..Stop::new(Phase::Cancelled, run.history.class) };
-                self.intervene(run, Event::Stopped(stop)).await?;
-            } else {
-                self.update(vec![run.id], |run| run.claimable = false).await?;
-            }
+            if self.shared.check_writable(&run.org).is_ok() { &mut writable } else { &mut diverged }.push(run.id);
         }
-        Ok(())
+        self.update(diverged, |run| run.claimable = false).await?;
+        self.cancel(writable, Some(Reason::OrganisationChanged), None).await
     }
 
     async fn record_policy(&mut self, org: &str, name: &str, entry: Entry) -> Result<Digest, Error> {

@@ -1,17 +1,20 @@
 //! Accepting a run, exactly once.
 
+use aedile_crds::Phase;
+
 use super::Ledger;
+use super::definitions::{check_inputs, snapshot};
 use super::transaction::Transaction;
 use crate::api::{RunObject, RunView, Submission};
-use crate::entry::Submitted;
+use crate::entry::{Origin, Submitted, Turn};
 use crate::run::Run;
-use crate::store::{catalog, entries, runs};
-use crate::{Digest, Entry, Error, Event, Payload, Record, RunId};
+use crate::store::{entries, runs};
+use crate::{Digest, Entry, Error, Event, Payload, Record, RunId, StepId};
 
 /// Room for any Kubernetes user name.
 const MAX_IDENTITY_BYTES: usize = 1024;
-/// How many agents an error lists.
-const AGENTS_LISTED: u32 = 20;
+/// The cause in the label of a chat's earlier turns.
+const EARLIER: &str = "earlier";
 
 pub(super) fn identity(by: &str) -> Result<String, Error> {
     Error::check_size("the caller's name", by.len(), MAX_IDENTITY_BYTES).map(|()| by.to_owned())
@@ -42,26 +45,46 @@ impl Ledger {
             drop(db);
             return self.repeat(first, &submission).await;
         }
-        let Submission { namespace, agent, class, message, object, .. } = submission.clone();
-        let Some(spec) = catalog::agent(&mut db, &namespace, &agent).await? else {
-            let known = catalog::agent_names(&mut db, &namespace, AGENTS_LISTED).await?;
-            return Err(Error::UnknownAgent { namespace, agent, known });
-        };
+        let Submission { namespace, agent, class, message, object, continues, .. } = submission.clone();
+        let mut submitted = Submitted { text: message, ..snapshot(&mut db, &namespace, &agent).await? };
         drop(db);
+        check_inputs(&submitted)?;
+        let mut origin = None;
+        if let Some(last) = continues {
+            let (earlier, from) = self.chat(last, &namespace, &agent).await?;
+            (submitted.earlier, origin) = (earlier, Some(Box::new(from)));
+        }
 
-        let entry = Entry {
-            namespace: Some(namespace.clone()),
-            run: Some(RunId::generate()),
-            seq: Some(0),
-            ..Entry::new(Event::Submitted { agent, by, class })
-        };
-        let record =
-            Record::new(entry.clone(), Some(Payload::new(&Submitted { text: message, agent: spec })?))?;
+        let first = StepId { run: RunId::generate(), seq: 0 };
+        let entry = Entry::by_ledger(&namespace, first, Event::Submitted { agent, by, class, origin });
+        let record = Record::new(entry.clone(), Some(Payload::new(&submitted)?))?;
         let new = NewRun { namespace, entry, record, key, object };
         match self.write(Vec::new(), |transaction| Box::pin(transaction.submit(new))).await? {
             Accepted::New(view) => Ok(*view),
             Accepted::Repeat(first) => self.repeat(first, &submission).await,
         }
+    }
+
+    /// The chat up to the end of the run `last`, and where a run that continues it comes from.
+    async fn chat(&self, last: RunId, namespace: &str, agent: &str) -> Result<(Vec<Turn>, Origin), Error> {
+        let run = self.load_run(last).await?;
+        if run.namespace() != namespace {
+            return Err(Error::UnknownRun(last));
+        }
+        if run.phase() != Phase::Succeeded {
+            return Err(Error::WrongPhase { phase: run.phase(), action: "continued".into() });
+        }
+        let first = StepId { run: last, seq: 0 };
+        let asked = entries::payloads_of(&mut self.shared.store.reader().await?, &[first]).await?.remove(&last);
+        let Some((asked, answer)) = asked.zip(self.view(&run, true).await?.answer) else {
+            return Err(Error::Invalid(format!("the text of the run {last} is gone; start a new chat")));
+        };
+        let Submitted { text: message, mut earlier, workflow, .. } = asked.parse()?;
+        if run.agent != agent || workflow.is_some() || run.parent().is_some() {
+            return Err(Error::Invalid(format!("the run {last} is not a turn of a chat with the agent {agent:?}")));
+        }
+        earlier.push(Turn { message, answer });
+        Ok((earlier, Origin { label: run.history.outcome().label(EARLIER), parent: None, continues: Some(last) }))
     }
 
     /// A caller chooses the key's text, so only a digest of it is kept.
@@ -78,7 +101,9 @@ impl Ledger {
         let logged = stored.into_iter().next().ok_or(Error::UnknownRun(first))?.open()?;
         let same_request = matches!(
             &logged.entry.event,
-            Event::Submitted { agent, class, .. } if (agent, class) == (&submission.agent, &submission.class)
+            Event::Submitted { agent, class, origin, .. }
+                if (agent, class) == (&submission.agent, &submission.class)
+                    && origin.as_ref().and_then(|origin| origin.continues) == submission.continues
         );
         // No digest of the message is kept, so after an erasure any message is taken for the same.
         let message = logged.payload.and_then(|payload| payload.text());
@@ -105,10 +130,9 @@ impl Transaction {
             return Err(Error::Backlog { pending });
         }
 
-        let mut run = Run::submitted(&entry, &org).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        (run.key, run.object, run.bytes) = (key, object, record.size() as u64);
+        let mut run = Run::submitted(&entry, &org, Vec::new())?;
+        (run.key, run.object) = (key, object);
         self.keys.extend(key.map(|key| (key, run.id)));
-        self.record(&org, &entry, record).await?;
-        Ok(Accepted::New(Box::new(self.put(run).await?.view())))
+        Ok(Accepted::New(Box::new(self.put_with(run, &entry, record).await?.view())))
     }
 }

@@ -1,6 +1,6 @@
 //! One write transaction. Rows are read once, changed in memory, and written in few statements.
 
-use std::collections::{BTreeMap, HashMap, btree_map};
+use std::collections::{BTreeMap, HashMap, HashSet, btree_map};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,13 +9,15 @@ use aedile_crds::Phase;
 use super::open_log::OpenLog;
 use super::signals::News;
 use super::{Shared, lock};
+use crate::api::Notice;
 use crate::export::Place;
 use crate::history::InForce;
 use crate::run::Run;
 use crate::store::catalog::Namespace;
-use crate::store::runs::Indexed;
+use crate::store::runs::{Indexed, Unsaved};
+use crate::store::usage::Tally;
 use crate::store::{self, Db};
-use crate::{Digest, Entry, Error, Event, Record, RunId};
+use crate::{Digest, Entry, Error, Event, Record, RunId, StepId};
 
 /// By namespace. It may outlive a transaction because a digest stands for one set of rules for ever.
 pub(super) type PolicyCache = HashMap<String, Arc<InForce>>;
@@ -28,8 +30,12 @@ pub(super) struct Transaction {
     policies: PolicyCache,
     logs: BTreeMap<String, OpenLog>,
     runs: HashMap<RunId, Run>,
-    /// The runs to write, each with what the store has for it.
-    unsaved: BTreeMap<RunId, Option<Indexed>>,
+    unsaved: BTreeMap<RunId, Unsaved>,
+    /// Each with the number of its entry.
+    notices: Vec<(u32, Notice)>,
+    pub usage: Tally,
+    /// The entries that are known of gateway calls: those that were looked up, and those that were added.
+    pub calls: HashSet<StepId>,
     namespaces: HashMap<String, Option<Namespace>>,
     /// The idempotency keys of the runs that this transaction has added.
     pub keys: HashMap<Digest, RunId>,
@@ -39,7 +45,8 @@ pub(super) struct Transaction {
 impl Transaction {
     pub fn new(shared: Arc<Shared>, db: Db, policies: PolicyCache) -> Self {
         let (logs, runs, unsaved, namespaces, keys, news) = Default::default();
-        Self { shared, db, now: 0, policies, logs, runs, unsaved, namespaces, keys, news }
+        let (notices, usage, calls) = Default::default();
+        Self { shared, db, now: 0, policies, logs, runs, unsaved, notices, usage, calls, namespaces, keys, news }
     }
 
     pub fn into_parts(self) -> (Db, PolicyCache) {
@@ -76,6 +83,8 @@ impl Transaction {
         for log in self.logs.values_mut() {
             log.flush(&mut self.db, &self.shared.config.key).await?;
         }
+        store::notices::insert(&mut self.db, &std::mem::take(&mut self.notices)).await?;
+        store::usage::add(&mut self.db, std::mem::take(&mut self.usage)).await?;
         let runs =
             std::mem::take(&mut self.unsaved).into_iter().map(|(id, stored)| (&self.runs[&id], stored));
         store::runs::save(&mut self.db, runs.collect()).await
@@ -90,6 +99,10 @@ impl Transaction {
         Ok(())
     }
 
+    pub fn loaded(&self, id: RunId) -> Option<&Run> {
+        self.runs.get(&id)
+    }
+
     /// A copy of a run that was preloaded or added. Changes to it count once it is [`put`](Self::put).
     pub fn run(&self, id: RunId) -> Result<Run, Error> {
         self.runs.get(&id).cloned().ok_or(Error::UnknownRun(id))
@@ -101,8 +114,34 @@ impl Transaction {
         Ok(ids.iter().filter_map(|id| self.runs.get(id).cloned()).collect())
     }
 
-    pub async fn put(&mut self, mut run: Run) -> Result<&Run, Error> {
+    /// If the run was parked and no longer is, this also wakes the ancestors that were parked because of it.
+    pub async fn put(&mut self, run: Run) -> Result<&Run, Error> {
+        let (id, unparked) = (run.id, !run.is_parked() && self.loaded(run.id).is_some_and(Run::is_parked));
+        let mut above = run.parent().filter(|_| unparked);
+        self.put_alone(run).await?;
+        while let Some(id) = above {
+            let Some(mut parent) = self.runs(vec![id]).await?.pop().filter(Run::waits_for_children) else { break };
+            above = parent.parent();
+            parent.wake();
+            self.put_alone(parent).await?;
+        }
+        Ok(&self.runs[&id])
+    }
+
+    /// For a run of which only the account has changed. That is no new revision, and wakes nobody.
+    pub fn put_quietly(&mut self, run: Run) {
+        self.unsaved.entry(run.id).or_insert_with(|| Unsaved { stored: Some(Indexed::of(&run)), fed: false });
+        self.runs.insert(run.id, run);
+    }
+
+    async fn put_alone(&mut self, mut run: Run) -> Result<(), Error> {
         let old = self.runs.remove(&run.id);
+        if old.as_ref().is_some_and(|old| old.phase() != run.phase())
+            && let Some(notice) = run.notice()
+            && self.namespace(run.namespace()).await?.is_some_and(|found| found.notifies)
+        {
+            self.notices.push((run.history.next, notice));
+        }
         let was_pending = old.as_ref().is_some_and(|old| old.phase() == Phase::Pending);
         let gained = i64::from(run.phase() == Phase::Pending) - i64::from(was_pending);
         if gained != 0 {
@@ -118,17 +157,24 @@ impl Transaction {
         self.news.work |= run.claimable;
         self.news.feed |= run.object.is_some();
         self.news.add(run.id);
-        self.unsaved.entry(run.id).or_insert_with(|| old.as_ref().map(Indexed::of));
+        if let Some(parent) = run.parent().filter(|_| run.stop.is_some()) {
+            self.news.add(parent);
+        }
+        let stored = || Unsaved { stored: old.as_ref().map(Indexed::of), fed: false };
+        self.unsaved.entry(run.id).or_insert_with(stored).fed = run.object.is_some();
         run.revision += 1;
         if !run.history.erased {
             run.updated = self.now;
         }
-        Ok(self.runs.entry(run.id).or_insert(run))
+        self.runs.insert(run.id, run);
+        Ok(())
     }
 
     /// Changes each of the runs without adding an entry.
     pub async fn update(&mut self, ids: Vec<RunId>, change: impl Fn(&mut Run)) -> Result<(), Error> {
-        for mut run in self.runs(ids).await? {
+        self.preload(ids.clone()).await?;
+        for id in ids {
+            let Ok(mut run) = self.run(id) else { continue };
             change(&mut run);
             self.put(run).await?;
         }

@@ -5,12 +5,10 @@ use aedile_crds::Phase;
 use async_trait::async_trait;
 
 use super::Ledger;
-use super::control::Action;
-use crate::api::{Export, Fleet, Logged, MAX_PAGE, Organisation, RunFilter, RunView, Submission};
-use crate::entry::Answer;
+use crate::api::{Export, Fleet, Granted, Live, Logged, MAX_PAGE, Organisation, Reply, Request, RequestFilter, RunFilter, RunView, Standing, Submission, UsageFilter, UsageReport};
 use crate::run::Run;
 use crate::store::entries::{self, StoredEntry};
-use crate::store::{catalog, logs, runs};
+use crate::store::{catalog, consents, logs, runs};
 use crate::{Checkpoint, Digest, Error, RunId, UserApi, VerifierKey};
 
 impl Ledger {
@@ -18,13 +16,17 @@ impl Ledger {
         runs::load(&mut self.shared.store.reader().await?, &[run]).await?.pop().ok_or(Error::UnknownRun(run))
     }
 
+    async fn entries_of_call(&self, call: RunId) -> Result<u32, Error> {
+        let steps = entries::of_calls(&mut self.shared.store.reader().await?, &[call]).await?;
+        if steps.is_empty() { Err(Error::UnknownRun(call)) } else { Ok(steps.len() as u32) }
+    }
+
     /// A text that is gone or was changed is left out, so that the run can still be seen.
     pub(super) async fn view(&self, run: &Run, with_text: bool) -> Result<RunView, Error> {
         let mut view = run.view();
-        if let Some(seq) = run.stop.as_ref().and_then(|stop| stop.detail).filter(|_| with_text) {
-            let mut stored =
-                entries::of_run(&mut self.shared.store.reader().await?, run.id, seq..seq + 1, true).await?;
-            let text = stored.pop().and_then(|stored| stored.open().ok()?.payload?.text());
+        if let Some(detail) = run.detail().filter(|_| with_text) {
+            let payloads = entries::payloads_of(&mut self.shared.store.reader().await?, &[detail]).await?;
+            let text = payloads.get(&run.id).and_then(|payload| payload.text());
             *(if view.phase == Phase::Succeeded { &mut view.answer } else { &mut view.detail }) = text;
         }
         Ok(view)
@@ -64,10 +66,15 @@ impl UserApi for Ledger {
     }
 
     async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error> {
-        let next = self.load_run(run).await?.history.next;
+        let next = if run.is_call() { self.entries_of_call(run).await? } else { self.load_run(run).await?.history.next };
         let stored =
             entries::of_run(&mut self.shared.store.reader().await?, run, from..next, payloads).await?;
         stored.into_iter().map(StoredEntry::open).collect()
+    }
+
+    async fn live(&self, run: RunId) -> Result<Live, Error> {
+        let live = self.follow(run);
+        self.load_run(run).await.map(|_| live)
     }
 
     async fn policy(&self, digest: Digest) -> Result<Logged, Error> {
@@ -84,15 +91,31 @@ impl UserApi for Ledger {
     }
 
     async fn resume(&self, run: RunId, by: &str) -> Result<RunView, Error> {
-        self.control(run, Action::Resume, by).await
+        self.resume_run(run, by).await
     }
 
-    async fn answer(&self, run: RunId, answer: Answer, by: &str) -> Result<RunView, Error> {
-        self.control(run, Action::Answer(answer), by).await
+    async fn requests(&self, filter: RequestFilter, payloads: bool) -> Result<Vec<Request>, Error> {
+        self.list_requests(filter, payloads).await
+    }
+
+    async fn reply(&self, run: RunId, reply: Reply, by: &str) -> Result<RunView, Error> {
+        self.take_reply(run, reply, by).await
+    }
+
+    async fn consents(&self, namespace: Option<&str>) -> Result<Vec<Granted>, Error> {
+        consents::list(&mut self.shared.store.reader().await?, namespace).await
+    }
+
+    async fn revoke(&self, consent: Standing, by: &str) -> Result<bool, Error> {
+        self.revoke_consent(consent, by).await
+    }
+
+    async fn usage(&self, filter: UsageFilter) -> Result<UsageReport, Error> {
+        self.report_usage(filter).await
     }
 
     async fn cancel(&self, run: RunId, by: &str) -> Result<RunView, Error> {
-        self.control(run, Action::Cancel, by).await
+        self.cancel_run(run, by).await
     }
 
     async fn organisations(&self) -> Result<Vec<Organisation>, Error> {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use aedile_crds::AgentSpec;
 use aedile_policies::catalog::{Catalog, NamespaceCatalog};
 
-use super::Db;
 use super::columns::Json;
+use super::{Db, definitions, notices};
 use crate::api::EVERY_POOL;
 use crate::{Digest, Error};
 
@@ -17,6 +16,7 @@ pub struct Namespace {
     pub pool: String,
     pub policy: Digest,
     pub concurrent_runs: Option<u32>,
+    pub notifies: bool,
 }
 
 impl Namespace {
@@ -51,9 +51,9 @@ pub async fn save_shared(db: &mut Db, version: u64, shared: &Catalog) -> Result<
 }
 
 pub async fn namespace(db: &mut Db, name: &str) -> Result<Option<Namespace>, Error> {
-    let select = db.query("SELECT org, pool, policy, concurrent_runs FROM namespaces WHERE name = $1");
+    let select = db.query("SELECT org, pool, policy, concurrent_runs, notifies FROM namespaces WHERE name = $1");
     let row = select.bind(name).optional().await?;
-    Ok(row.map(|(org, pool, policy, concurrent_runs)| Namespace { org, pool, policy, concurrent_runs }))
+    Ok(row.map(|(org, pool, policy, concurrent_runs, notifies)| Namespace { org, pool, policy, concurrent_runs, notifies }))
 }
 
 pub async fn prints(db: &mut Db) -> Result<BTreeMap<String, Prints>, Error> {
@@ -61,13 +61,14 @@ pub async fn prints(db: &mut Db) -> Result<BTreeMap<String, Prints>, Error> {
     Ok(rows.into_iter().map(|(name, policy, whole)| (name, Prints { policy, whole })).collect())
 }
 
-/// Each of the pool's namespaces, without its agents, and its policy's digest.
+/// Each of the pool's namespaces, or `only` one, without its agents and workflows, and its policy's digest.
 pub async fn namespaces_of(
     db: &mut Db,
     pool: &str,
+    only: Option<&str>,
 ) -> Result<Vec<(String, NamespaceCatalog, Digest)>, Error> {
-    let select = db.query("SELECT name, content, policy FROM namespaces WHERE $1 IN (pool, $2)");
-    let rows = select.bind(pool).bind(EVERY_POOL).all().await?;
+    let select = db.query("SELECT name, content, policy FROM namespaces WHERE ").param(pool);
+    let rows = select.push(" IN (pool, ").param(EVERY_POOL).push(")").filter(" AND name = ", only).all().await?;
     Ok(rows.into_iter().map(|(name, Json(content), policy)| (name, content, policy)).collect())
 }
 
@@ -78,23 +79,26 @@ pub async fn save_namespace(
     policy: Digest,
     prints: Prints,
 ) -> Result<(), Error> {
-    save_agents(db, name, std::mem::take(&mut content.agents)).await?;
+    definitions::move_out_of(db, name, &mut content).await?;
     let rules = content.policy.as_ref().ok().map(|effective| &effective.rules);
     // Deleting a team's manifests must not leave its payloads stored for ever.
     if let Some(rules) = rules.filter(|rules| !rules.policies.is_empty()) {
         save_retention(db, name, rules.retention_ms).await?;
     }
     let upsert = db.query(
-        "INSERT INTO namespaces VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (name) DO UPDATE \
-         SET org = $2, pool = $3, policy = $4, concurrent_runs = $5, policy_print = $6, print = $7, content = $8",
+        "INSERT INTO namespaces VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (name) DO UPDATE \
+         SET org = $2, pool = $3, policy = $4, concurrent_runs = $5, policy_print = $6, print = $7, content = $8, \
+         notifies = $9",
     );
     let upsert = upsert.bind(name).bind(&content.org).bind(&content.pool).bind(policy);
     let upsert = upsert.bind(rules.and_then(|rules| rules.limits.concurrent_runs));
-    upsert.bind(prints.policy).bind(prints.whole).bind(Json(&content)).execute().await
+    let notifies = content.policy.as_ref().is_ok_and(|effective| !effective.material.webhooks.is_empty());
+    upsert.bind(prints.policy).bind(prints.whole).bind(Json(&content)).bind(notifies).execute().await
 }
 
 pub async fn delete_namespace(db: &mut Db, name: &str) -> Result<(), Error> {
-    db.query("DELETE FROM agents WHERE namespace = $1").bind(name).execute().await?;
+    definitions::delete_all(db, name).await?;
+    notices::delete_all(db, name).await?;
     db.query("DELETE FROM namespaces WHERE name = $1").bind(name).execute().await
 }
 
@@ -106,36 +110,4 @@ async fn save_retention(db: &mut Db, namespace: &str, milliseconds: Option<u64>)
         "INSERT INTO retentions VALUES ($1, $2) ON CONFLICT (namespace) DO UPDATE SET milliseconds = $2",
     );
     upsert.bind(namespace).bind(milliseconds).execute().await
-}
-
-pub async fn agents(db: &mut Db, namespace: &str) -> Result<BTreeMap<String, AgentSpec>, Error> {
-    let rows = db.query("SELECT name, spec FROM agents WHERE namespace = $1").bind(namespace).all().await?;
-    Ok(rows.into_iter().map(|(name, Json(spec))| (name, spec)).collect())
-}
-
-async fn save_agents(db: &mut Db, namespace: &str, new: BTreeMap<String, AgentSpec>) -> Result<(), Error> {
-    let mut stored = agents(db, namespace).await?;
-    for (name, spec) in new {
-        if stored.remove(&name).is_none_or(|old| old != spec) {
-            let upsert = db.query(
-                "INSERT INTO agents VALUES ($1, $2, $3) ON CONFLICT (namespace, name) DO UPDATE SET spec = $3",
-            );
-            upsert.bind(namespace).bind(&name).bind(Json(spec)).execute().await?;
-        }
-    }
-    for name in stored.keys() {
-        let delete = db.query("DELETE FROM agents WHERE namespace = $1 AND name = $2");
-        delete.bind(namespace).bind(name).execute().await?;
-    }
-    Ok(())
-}
-
-pub async fn agent(db: &mut Db, namespace: &str, name: &str) -> Result<Option<AgentSpec>, Error> {
-    let select = db.query("SELECT spec FROM agents WHERE namespace = $1 AND name = $2");
-    Ok(select.bind(namespace).bind(name).optional().await?.map(|Json(spec)| spec))
-}
-
-pub async fn agent_names(db: &mut Db, namespace: &str, limit: u32) -> Result<Vec<String>, Error> {
-    let select = db.query("SELECT name FROM agents WHERE namespace = $1 ORDER BY name LIMIT $2");
-    select.bind(namespace).bind(limit).all().await
 }

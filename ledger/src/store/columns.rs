@@ -133,9 +133,15 @@ impl<T: Column> Column for Option<T> {
 /// A value kept as JSON text.
 pub struct Json<T>(pub T);
 
+impl<T: Serialize> Json<T> {
+    pub fn text(&self) -> String {
+        serde_json::to_string(&self.0).expect("our maps have strings for keys")
+    }
+}
+
 impl<T: Serialize> From<Json<T>> for Value {
-    fn from(Json(value): Json<T>) -> Self {
-        serde_json::to_string(&value).expect("our maps have strings for keys").as_str().into()
+    fn from(json: Json<T>) -> Self {
+        json.text().as_str().into()
     }
 }
 
@@ -167,3 +173,4 @@ macro_rules! tuple {
 tuple!(A 0, B 1);
 tuple!(A 0, B 1, C 2);
 tuple!(A 0, B 1, C 2, D 3);
+tuple!(A 0, B 1, C 2, D 3, E 4);

@@ -116,6 +116,34 @@ pub async fn journals(db: &mut Db, runs: &[RunId]) -> Result<HashMap<RunId, Vec<
     Ok(journals)
 }
 
+/// By run, the payload of one entry of each. One that is gone or was changed is left out.
+pub async fn payloads_of(db: &mut Db, steps: &[StepId]) -> Result<HashMap<RunId, Payload>, Error> {
+    let mut payloads = HashMap::new();
+    for chunk in chunks(steps) {
+        let rows = chunk.iter().map(|step| [step.run.into(), step.seq.into()]);
+        let select = db.query("SELECT entries.id, leaf, body, salt, json, run FROM (").values(rows).push(
+            ") AS wanted CROSS JOIN entries CROSS JOIN payloads \
+             WHERE run = wanted.column1 AND seq = wanted.column2 AND payloads.id = payload",
+        );
+        for row in select.rows().await? {
+            if let Ok(Logged { payload: Some(payload), .. }) = StoredEntry::from_row(&row)?.open() {
+                payloads.insert(row.get(5)?, payload);
+            }
+        }
+    }
+    Ok(payloads)
+}
+
+/// The entries that these gateway calls have.
+pub async fn of_calls(db: &mut Db, calls: &[RunId]) -> Result<Vec<StepId>, Error> {
+    let mut steps = Vec::new();
+    for chunk in chunks(calls) {
+        let select = db.query("SELECT run, seq FROM entries WHERE run IN ").list(chunk.iter().copied());
+        steps.extend(select.all().await?.into_iter().map(|(run, seq)| StepId { run, seq }));
+    }
+    Ok(steps)
+}
+
 /// Hands each entry of the range to `visit` as it is stored, damaged or not.
 pub async fn scan(
     db: &mut Db,

@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{FromRow, Row};
+use super::columns::{FromRow, Json, Row};
 use super::{Db, chunks};
 use crate::merkle::{Frontier, Subtree};
+use crate::meter::Quotas;
 use crate::{Digest, Error};
 
 /// Lower subtrees are hashed again from their leaves, at most 16, when a proof needs one.
 pub const LOWEST_STORED_LEVEL: u32 = 5;
 const POSITION_BITS: u32 = 40;
-const HEADS: &str = "SELECT id, org, generation, closed, size, frontier, pending, turn FROM logs";
+const HEADS: &str = "SELECT id, org, generation, closed, size, frontier, pending, turn, quotas FROM logs";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LogId(i64);
@@ -39,6 +40,7 @@ pub struct Head {
     pub tree: Frontier,
     pub pending: u64,
     pub turn: i64,
+    pub quotas: Quotas,
 }
 
 impl FromRow for Head {
@@ -47,7 +49,8 @@ impl FromRow for Head {
         let roots = row.bytes(5).unwrap_or_default().as_chunks().0.iter().copied().map(Digest).collect();
         let tree = Frontier::from_parts(row.get(4)?, roots)
             .ok_or_else(|| Error::Unusable(format!("the head of the log of {org:?} is damaged")))?;
-        Ok(Self { id: LogId(id), org, generation, closed, tree, pending: row.get(6)?, turn: row.get(7)? })
+        let quotas = row.get::<Option<_>>(8)?.map(|Json(quotas)| quotas).unwrap_or_default();
+        Ok(Self { id: LogId(id), org, generation, closed, tree, pending: row.get(6)?, turn: row.get(7)?, quotas })
     }
 }
 
@@ -69,17 +72,18 @@ pub async fn all(db: &mut Db) -> Result<Vec<Head>, Error> {
 pub async fn create(db: &mut Db, org: &str, generation: u32) -> Result<Head, Error> {
     db.query("UPDATE logs SET closed = true WHERE org = $1").bind(org).execute().await?;
     let insert = db.query(
-        "INSERT INTO logs SELECT coalesce(max(id), 0) + 1, $1, $2, false, 0, $3, 0, 0 FROM logs RETURNING *",
+        "INSERT INTO logs SELECT coalesce(max(id), 0) + 1, $1, $2, false, 0, $3, 0, 0, NULL FROM logs RETURNING *",
     );
     insert.bind(org).bind(generation).bind(Vec::new()).one().await
 }
 
 pub async fn save(db: &mut Db, head: &Head) -> Result<(), Error> {
-    db.query("UPDATE logs SET size = $1, frontier = $2, pending = $3, turn = $4 WHERE id = $5")
+    db.query("UPDATE logs SET size = $1, frontier = $2, pending = $3, turn = $4, quotas = $5 WHERE id = $6")
         .bind(head.tree.size())
         .bind(head.tree.roots().iter().flat_map(|root| root.0).collect::<Vec<u8>>())
         .bind(head.pending)
         .bind(head.turn)
+        .bind(Json(head.quotas))
         .bind(head.id.0)
         .execute()
         .await

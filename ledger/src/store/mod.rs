@@ -5,16 +5,21 @@
 
 pub mod catalog;
 mod columns;
+pub mod consents;
 mod db;
+pub mod definitions;
 pub mod entries;
 pub mod ledger;
 pub mod logs;
 pub mod nodes;
+pub mod notices;
+pub mod parked;
 pub mod payloads;
 mod postgres;
 pub mod runs;
 mod sqlite;
 mod transfer;
+pub mod usage;
 
 use std::path::PathBuf;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Db;
 use super::columns::{Column, Json, Row};
 use super::logs::LogId;
-use crate::api::{Enrolment, Health};
+use crate::api::{Enrolment, Health, Servers};
 use crate::{Error, PublicKey};
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Node {
     /// The end of its lease, in milliseconds since 1970.
     pub expires: i64,
     pub health: BTreeMap<String, Health>,
+    #[serde(default)]
+    pub servers: Servers,
     /// The logs that hold its `enrolled` entry.
     pub logs: BTreeSet<LogId>,
 }

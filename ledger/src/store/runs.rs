@@ -1,5 +1,7 @@
 //! Runs, the queue and the change feed.
 
+use std::collections::HashSet;
+
 use aedile_crds::Phase;
 
 use super::columns::{Column, Json, Row, Value};
@@ -23,13 +25,19 @@ pub struct Indexed {
     holder: Option<PublicKey>,
     fence: u32,
     awaited: Vec<String>,
+    wake: Option<i64>,
+    asks: bool,
+    idle: bool,
 }
 
 impl Indexed {
     pub fn of(run: &Run) -> Self {
         let Run { claimable, holder, fence, .. } = *run;
-        let ended = (run.phase().is_finished() && !run.history.erased).then_some(run.updated);
-        Self { phase: run.phase(), ended, claimable, holder, fence, awaited: run.awaited() }
+        // A child is erased with its root.
+        let erasable = run.phase().is_finished() && !run.history.erased && run.parent().is_none();
+        let (ended, wake) = (erasable.then_some(run.updated), run.wake_time());
+        let (asks, idle) = (run.history.asks().is_some(), !run.history.children.is_empty());
+        Self { phase: run.phase(), ended, claimable, holder, fence, awaited: run.awaited(), wake, asks, idle }
     }
 }
 
@@ -43,13 +51,30 @@ pub async fn load(db: &mut Db, ids: &[RunId]) -> Result<Vec<Run>, Error> {
     Ok(runs)
 }
 
-/// Inserts or replaces the runs, each given with what is stored for it, and puts those of Run objects at
-/// the end of the change feed.
-pub async fn save(db: &mut Db, runs: Vec<(&Run, Option<Indexed>)>) -> Result<(), Error> {
+/// The parent, and those of the children that no node holds or may claim.
+pub async fn with_stopped(db: &mut Db, parent: RunId, children: &[RunId]) -> Result<Vec<Run>, Error> {
+    let mut runs = Vec::new();
+    for chunk in chunks(&[&[parent], children].concat()) {
+        let select = db.query("SELECT state FROM runs WHERE id IN ").list(chunk.iter().copied());
+        let select = select.push(" AND (phase NOT IN ('Pending', 'Running') OR id = ").param(parent).push(")");
+        runs.extend(select.all::<Run>().await?);
+    }
+    Ok(runs)
+}
+
+/// What the store has for a run that is to be written.
+pub struct Unsaved {
+    pub stored: Option<Indexed>,
+    /// It is a Run object's and has a new revision, so it goes to the end of the change feed.
+    pub fed: bool,
+}
+
+/// Inserts or replaces the runs.
+pub async fn save(db: &mut Db, runs: Vec<(&Run, Unsaved)>) -> Result<(), Error> {
     let (mut moved, mut in_place) = (Vec::new(), Vec::new());
-    for (run, old) in runs {
+    for (run, Unsaved { stored: old, fed }) in runs {
         let new = Indexed::of(run);
-        if old.as_ref() == Some(&new) && run.object.is_none() {
+        if old.as_ref() == Some(&new) && !fed {
             in_place.push(run);
         } else {
             set_waits(db, run, &old.map(|old| old.awaited).unwrap_or_default(), &new.awaited).await?;
@@ -74,14 +99,15 @@ pub async fn save(db: &mut Db, runs: Vec<(&Run, Option<Indexed>)>) -> Result<(),
         let upsert = db.query("INSERT INTO runs").values(rows).push(
             " ON CONFLICT (id) DO UPDATE SET phase = excluded.phase, open_in = excluded.open_in, \
              ended = excluded.ended, claimable = excluded.claimable, holder = excluded.holder, \
-             fence = excluded.fence, change = excluded.change, state = excluded.state",
+             fence = excluded.fence, change = excluded.change, state = excluded.state, \
+             wake = excluded.wake, asks = excluded.asks, idle = excluded.idle",
         );
         upsert.execute().await?;
     }
     Ok(())
 }
 
-fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 12] {
+fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 16] {
     [
         run.id.into(),
         run.namespace().into(),
@@ -95,6 +121,10 @@ fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 12] {
         indexed.fence.into(),
         change.into(),
         Json(run).into(),
+        run.parent().map(|_| run.root()).into(),
+        indexed.wake.into(),
+        indexed.asks.into(),
+        indexed.idle.into(),
     ]
 }
 
@@ -144,6 +174,17 @@ pub async fn held_by(db: &mut Db, node: PublicKey) -> Result<Vec<(Lease, bool)>,
     Ok(rows.into_iter().map(|(run, fence, claimable)| (Lease { run, fence }, claimable)).collect())
 }
 
+/// Those of the runs that the node holds.
+pub async fn held_of(db: &mut Db, node: PublicKey, ids: &[RunId]) -> Result<HashSet<RunId>, Error> {
+    let mut held = HashSet::new();
+    for chunk in chunks(ids) {
+        let select = db.query("SELECT id, holder FROM runs WHERE id IN ").list(chunk.iter().copied());
+        let rows: Vec<(RunId, Option<PublicKey>)> = select.all().await?;
+        held.extend(rows.into_iter().filter(|(_, holder)| *holder == Some(node)).map(|(id, _)| id));
+    }
+    Ok(held)
+}
+
 /// Runs that are not claimable yet, although the lease of their holder, which is not `except`, has run out.
 pub async fn lapsed(db: &mut Db, now: i64, except: PublicKey) -> Result<Vec<RunId>, Error> {
     let select = db.query(
@@ -170,15 +211,15 @@ pub async fn namespaces_with_work(db: &mut Db, pool: &str) -> Result<Vec<(String
     select.bind(pool).bind(EVERY_POOL).all().await
 }
 
-/// Oldest first.
-pub async fn claimable(db: &mut Db, namespace: &str, limit: u32) -> Result<Vec<RunId>, Error> {
-    let select = db.query("SELECT id FROM runs WHERE claimable AND namespace = $1 ORDER BY id LIMIT $2");
-    select.bind(namespace).bind(limit).all().await
+/// Oldest first: all, or the run `root` and its descendants.
+pub async fn claimable(db: &mut Db, namespace: &str, root: Option<RunId>, limit: u32) -> Result<Vec<RunId>, Error> {
+    let select = db.query("SELECT id FROM runs WHERE claimable AND namespace = ").param(namespace);
+    select.filter(" AND coalesce(root, id) = ", root).push(" ORDER BY id LIMIT ").param(limit).all().await
 }
 
-/// The namespace's runs that have a holder, each with whether another node may take it.
+/// The namespace's runs that have a holder and no child to wait for, each with whether another node may take it.
 pub async fn active(db: &mut Db, namespace: &str) -> Result<Vec<(RunId, bool)>, Error> {
-    let select = db.query("SELECT id, claimable FROM runs WHERE namespace = $1 AND holder IS NOT NULL");
+    let select = db.query("SELECT id, claimable FROM runs WHERE namespace = $1 AND holder IS NOT NULL AND NOT idle");
     select.bind(namespace).all().await
 }
 
@@ -207,6 +248,8 @@ pub async fn list(db: &mut Db, filter: &RunFilter, limit: u32) -> Result<Vec<Run
         .filter(" AND namespace = ", filter.namespace.as_ref())
         .filter(" AND agent = ", filter.agent.as_ref())
         .filter(" AND phase = ", phase.as_ref())
+        .filter(" AND root = ", filter.root)
+        .push(if filter.roots { " AND root IS NULL" } else { "" })
         .filter(" AND id < ", filter.before);
     select.push(" ORDER BY id DESC LIMIT ").param(limit).all().await
 }

@@ -1,16 +1,16 @@
 //! What a log's entries say, once their bytes are known to be signed.
 
-use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{HashMap, HashSet};
 
-use aedile_crds::Phase;
+use aedile_crds::{Consent, Phase};
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
+use super::family::Families;
 use crate::api::Cause;
 use crate::chain::KeyChain;
 use crate::entry::{Recovery, Stop};
-use crate::history::{History, InForce};
+use crate::history::{History, InForce, check_call, require};
 use crate::{Digest, Entry, Event, PublicKey, Reason, RunId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Counts {
     pub policies: u64,
     pub nodes: u64,
     pub erasures: u64,
+    /// Through the gateway.
+    #[serde(default)]
+    pub calls: u64,
 }
 
 pub(super) struct Audit {
@@ -32,10 +35,14 @@ pub(super) struct Audit {
     nodes: HashSet<PublicKey>,
     policies: HashMap<String, InForce>,
     open_runs: HashMap<RunId, OpenRun>,
+    families: Families,
+    /// By namespace, agent and family.
+    consents: HashSet<(String, String, Consent)>,
     pub counts: Counts,
 }
 
 struct OpenRun {
+    agent: String,
     history: History,
     /// The latest fence, and the node that wrote under it.
     lease: Option<(u32, PublicKey)>,
@@ -43,9 +50,9 @@ struct OpenRun {
 
 impl Audit {
     pub fn new(chain: &KeyChain, generation: u32) -> Self {
-        let (nodes, policies, open_runs, counts) = Default::default();
+        let (nodes, policies, open_runs, families, consents, counts) = Default::default();
         let (keys, awaits_recovery) = (chain.keys().collect(), generation > 0);
-        Self { keys, signer: 0, awaits_recovery, recovery: None, nodes, policies, open_runs, counts }
+        Self { keys, signer: 0, awaits_recovery, recovery: None, nodes, policies, open_runs, families, consents, counts }
     }
 
     pub fn entry(&mut self, entry: Entry, leaf: Digest, signer: PublicKey) -> Result<(), Problem> {
@@ -58,6 +65,7 @@ impl Audit {
             return Err(Problem::MisplacedRecovery);
         }
         match (entry.run, entry.fence) {
+            (Some(call), _) if call.is_call() => self.of_call(&entry).map_err(Problem::Breach),
             (Some(run), _) => self.of_run(run, &entry, signer),
             (None, None) => self.of_log(entry, leaf),
             (None, Some(_)) => Err(Problem::WrongSigner),
@@ -78,6 +86,12 @@ impl Audit {
                 self.policies.insert(namespace, InForce { digest: leaf, rules });
                 self.counts.policies += 1;
             }
+            (Event::Consent { agent, family, granted: true, .. }, Some(namespace)) => {
+                self.consents.insert((namespace, agent, family));
+            }
+            (Event::Consent { agent, family, granted: false, .. }, Some(namespace)) => {
+                self.consents.remove(&(namespace, agent, family));
+            }
             (Event::Rotated { key }, None) => self.move_on_to(key)?,
             (Event::Recovered(recovery), None) => self.recovery = Some(*recovery),
             _ => return Err(Problem::Breach(Cause::NotAllowed)),
@@ -85,32 +99,54 @@ impl Audit {
         Ok(())
     }
 
-    fn of_run(&mut self, run: RunId, entry: &Entry, signer: PublicKey) -> Result<(), Problem> {
-        let mut slot = match self.open_runs.entry(run) {
-            Occupied(slot) => slot,
-            Vacant(_) if needs_no_open_run(entry, self.recovery.is_some()) => {
-                self.counts.erasures += u64::from(matches!(entry.event, Event::Erased { .. }));
-                return Ok(());
-            }
-            Vacant(slot) => {
-                slot.insert(OpenRun {
-                    history: History::begin(entry).map_err(|_| Problem::NoOpenRun)?,
-                    lease: None,
-                });
-                self.counts.runs += 1;
-                return Ok(());
-            }
-        };
-        let OpenRun { history, lease } = slot.get_mut();
-        history.follow(entry, self.policies.get(&history.namespace)).map_err(Problem::Breach)?;
+    fn of_call(&mut self, entry: &Entry) -> Result<(), Cause> {
+        check_call(entry, self.policies.get(entry.namespace.as_ref().ok_or(Cause::WrongNamespace)?))?;
+        self.counts.calls += u64::from(matches!(entry.event, Event::Call(_)));
+        self.counts.decisions += u64::from(entry.event.policy().is_some());
+        Ok(())
+    }
+
+    fn of_run(&mut self, id: RunId, entry: &Entry, signer: PublicKey) -> Result<(), Problem> {
+        if self.open_runs.contains_key(&id) {
+            return self.follow(id, entry, signer).map_err(Problem::Breach);
+        }
+        if needs_no_open_run(entry, self.recovery.is_some()) {
+            self.counts.erasures += u64::from(matches!(entry.event, Event::Erased { .. }));
+            return Ok(());
+        }
+        let Event::Submitted { agent, .. } = &entry.event else { return Err(Problem::NoOpenRun) };
+        let ancestors = self.families.submitted(id, entry).map_err(Problem::Breach)?;
+        let history = History::begin(entry, ancestors).map_err(|_| Problem::NoOpenRun)?;
+        self.open_runs.insert(id, OpenRun { agent: agent.clone(), history, lease: None });
+        self.counts.runs += 1;
+        Ok(())
+    }
+
+    fn follow(&mut self, id: RunId, entry: &Entry, signer: PublicKey) -> Result<(), Cause> {
+        let OpenRun { agent, history, lease } = self.open_runs.get_mut(&id).ok_or(Cause::NotAllowed)?;
+        let policy = self.policies.get(&history.namespace);
+        let needs = history.follow(entry, policy)?;
         if let Some(fence) = entry.fence
             && lease.replace((fence, signer)).is_some_and(|(last, holder)| last == fence && holder != signer)
         {
-            return Err(Problem::Breach(Cause::LeaseLost));
+            return Err(Cause::LeaseLost);
         }
+        if let Some(family) = needs.consent {
+            require(self.consents.contains(&(history.namespace.clone(), agent.clone(), family)), Cause::NoConsent)?;
+        }
+        self.families.follow(id, entry, history)?;
         self.counts.decisions += u64::from(entry.event.policy().is_some());
+
+        let rules = policy.and_then(|policy| policy.rules.as_deref());
         if history.phase.is_finished() {
-            slot.remove();
+            self.open_runs.remove(&id);
+        } else if let Some(charge) = needs.charge {
+            for ancestor in history.ancestors.clone() {
+                if let Some(OpenRun { history, .. }) = self.open_runs.get_mut(&ancestor) {
+                    history.account.check(&charge, rules)?;
+                    history.account.add(&charge);
+                }
+            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! what the entries say. Memory holds one batch, the open runs, the policies in force and the enrolled keys.
 
 mod audit;
+mod family;
 mod fault;
 
 use futures::TryStreamExt;
