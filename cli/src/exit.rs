@@ -30,6 +30,7 @@ impl Exit {
                 | Error::UnknownRun(_)
                 | Error::UnknownOrganisation(_)
                 | Error::WrongPhase { .. }
+                | Error::Settled(_)
                 | Error::KeyReused(_),
             ) => Self::Usage,
             _ if error.is::<Usage>() => Self::Usage,

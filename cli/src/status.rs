@@ -188,7 +188,7 @@ mod tests {
         let mut status = Status {
             key: SecretKey::generate().verifier_key(),
             logs: Vec::new(),
-            fleet: Some(Fleet { nodes: Vec::new(), substrates: substrates.into() }),
+            fleet: Some(Fleet { nodes: Vec::new(), substrates: substrates.into(), ..Fleet::default() }),
             namespace: None,
             runs: [(Phase::Pending, 2), (Phase::Held, 0)].into(),
             problems: Vec::new(),

@@ -145,6 +145,7 @@ pub fn failure(failure: Failure) -> String {
         Failure::ContextOverflow => "the request does not fit its context",
         Failure::InvalidResponse => "its response could not be understood",
         Failure::ToolError => "the tool reported an error",
+        Failure::Abandoned => "the caller hung up",
     };
     paint(BAD, format_args!("failed: {why}"))
 }

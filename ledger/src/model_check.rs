@@ -82,9 +82,12 @@ impl Model for Fence {
     type Action = Action;
 
     fn init_states(&self) -> Vec<World> {
-        let submitted = Event::Submitted { agent: "a".into(), by: "someone".into(), class: None, origin: None };
-        let row =
-            serde_json::to_string(&Run::submitted(&self.by_ledger(0, submitted), "legal", Vec::new()).unwrap()).unwrap();
+        let submitted =
+            Event::Submitted { agent: "a".into(), by: "someone".into(), class: None, origin: None };
+        let row = serde_json::to_string(
+            &Run::submitted(&self.by_ledger(0, submitted), "legal", Vec::new()).unwrap(),
+        )
+        .unwrap();
         vec![World {
             row,
             beliefs: BTreeSet::new(),

@@ -38,7 +38,13 @@ pub(crate) async fn beat(context: &Context) -> Result<Duration, aedile_ledger::E
             .map(|(name, health)| (name, reported(health.state)))
             .collect();
         let sent = Instant::now();
-        Ok((sent, context.ledger.heartbeat(Heartbeat { health, holding: context.runs.holding() }).await?))
+        Ok((
+            sent,
+            context
+                .ledger
+                .heartbeat(Heartbeat { health, holding: context.runs.holding(), ..Heartbeat::default() })
+                .await?,
+        ))
     };
     let (sent, reply) = attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).await?;
     context.runs.abort(&reply.lost);

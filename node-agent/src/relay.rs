@@ -81,7 +81,7 @@ impl Relay {
                 let health = heartbeat::reported(*state.borrow());
                 ledger.heartbeat(Heartbeat {
                     health: [(self.substrate.clone(), health)].into(),
-                    holding: Vec::new(),
+                    ..Heartbeat::default()
                 })
             };
             if let Err(error) = attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).await {

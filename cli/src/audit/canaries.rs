@@ -125,7 +125,7 @@ impl Canaries {
     fn enter(&self, now: &mut Whereabouts, event: &Event, payload: &Payload) -> Result<(), Error> {
         match event {
             Event::Submitted { .. } => {
-                let Submitted { text, agent } = payload.parse()?;
+                let Submitted { text, agent, .. } = payload.parse()?;
                 now.conversation.extend(self.within(&text).chain(self.within(&agent.mission)));
             }
             Event::Inference { .. } => now.redacted = self.redacted_by(payload)?,

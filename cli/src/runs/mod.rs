@@ -66,7 +66,7 @@ impl Run {
                 class: self.class,
                 by: session.caller(),
                 key: Some(key),
-                object: None,
+                ..Submission::default()
             };
             let submit = || session.api.submit(submission.clone());
             let submitted = submit.retry(SUBMIT_AGAIN).when(Error::is_retryable).await?;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use aedile_crds::{Class, Phase};
+use aedile_crds::{Class, Consent, Phase};
 use aedile_ledger::{
-    Error, RunId,
-    api::{ClaimRequest, EntryFilter, Heartbeat, RunFilter, Submission},
+    Error, RunId, StepId,
+    api::{ChildrenRequest, ClaimRequest, EntryFilter, Heartbeat, LiveText, RunFilter, Standing, Submission},
     entry::{Answer, MAX_PAYLOAD_BYTES},
 };
 use aedile_policies::Catalog;
@@ -18,6 +18,8 @@ pub const NODE_CALL: &str = "/node/v1/call";
 pub const OPERATOR_CALL: &str = "/operator/v1/call";
 pub const API: &str = "/api/v1";
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+/// The name of the server-sent event that holds a [`LiveText`].
+pub const TEXT_EVENT: &str = "text";
 pub const MAX_NEW_RUN: usize = MAX_PAYLOAD_BYTES;
 
 /// The key is the one in the caller's certificate, and the pool and name come from its token.
@@ -40,6 +42,10 @@ pub enum NodeCall {
     Heartbeat(Heartbeat),
     Catalog { known: Option<u64>, wait: Duration },
     Claim(ClaimRequest),
+    Children(ChildrenRequest),
+    Definitions { namespace: String, targets: Vec<String> },
+    Consented(Standing),
+    Live(Vec<LiveText>),
     Leave,
 }
 
@@ -57,8 +63,13 @@ pub enum OperatorCall {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRun {
+    /// An agent's name, or `workflow/NAME`.
     pub agent: String,
+    /// For a workflow, its inputs as the text of a JSON object.
     pub message: String,
+    /// The turn before, in a chat: a run of the same agent that Succeeded.
+    #[schemars(with = "Option<String>")]
+    pub continues: Option<RunId>,
     /// Start the run at this class, if that is higher than the policy's default.
     pub class: Option<Class>,
 }
@@ -66,8 +77,42 @@ pub struct NewRun {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewAnswer {
-    #[schemars(with = "String", extend("enum" = ["done", "redo"]))]
+    #[schemars(with = "String", extend("enum" = ["approve", "always", "refuse", "text", "done", "redo"]))]
     pub answer: Answer,
+    /// The answer to a question, with `text` and no other.
+    pub text: Option<String>,
+    /// The `id` of the request that this is for, so that it cannot settle a later one.
+    #[schemars(with = "Option<String>")]
+    pub request: Option<StepId>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestsQuery {
+    pub namespace: Option<String>,
+    /// Only those of this run and its descendants.
+    #[schemars(with = "Option<String>")]
+    pub run: Option<RunId>,
+    /// Only those of runs newer than this one: the last of the previous page.
+    #[schemars(with = "Option<String>")]
+    pub after: Option<RunId>,
+    /// At most, and by default, 1,000.
+    pub limit: Option<u32>,
+    #[serde(default)]
+    pub payloads: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConsentsQuery {
+    pub namespace: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Revocation {
+    pub agent: String,
+    pub family: Consent,
 }
 
 /// As a [`RunFilter`], but a misspelt filter is refused instead of matching everything.
@@ -77,6 +122,12 @@ pub struct RunsQuery {
     pub namespace: Option<String>,
     agent: Option<String>,
     phase: Option<Phase>,
+    /// Only the descendants of this run, which has no parent.
+    #[schemars(with = "Option<String>")]
+    root: Option<RunId>,
+    /// Only runs that have no parent.
+    #[serde(default)]
+    roots: bool,
     /// Only runs older than this one: the last of the previous page.
     #[schemars(with = "Option<String>")]
     before: Option<RunId>,
@@ -85,8 +136,8 @@ pub struct RunsQuery {
 }
 
 impl From<RunsQuery> for RunFilter {
-    fn from(RunsQuery { namespace, agent, phase, before, limit }: RunsQuery) -> Self {
-        Self { namespace, agent, phase, before, limit }
+    fn from(RunsQuery { namespace, agent, phase, root, roots, before, limit }: RunsQuery) -> Self {
+        Self { namespace, agent, phase, root, roots, before, limit }
     }
 }
 
@@ -130,10 +181,13 @@ pub struct EntriesQuery {
     pub payloads: bool,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct EventsQuery {
+    /// Entries have their payloads, and answers also come as they are written.
     pub payloads: bool,
+    /// Leave the `entry` events out.
+    pub no_entries: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

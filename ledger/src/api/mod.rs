@@ -16,7 +16,8 @@ use std::time::Duration;
 pub use audit::{AuditApi, EntryFilter, EntryPage, Recovered};
 pub use error::{Cause, Error, Refusal};
 pub use node::{
-    Children, ChildrenRequest, Claim, ClaimRequest, EVERY_POOL, Endpoint, Enrolment, Health, Heartbeat, HeartbeatReply, Lease, LiveText, NodeApi, NodeCatalog, Notice, Outcome, Servers,
+    Children, ChildrenRequest, Claim, ClaimRequest, EVERY_POOL, Endpoint, Enrolment, Health, Heartbeat,
+    HeartbeatReply, Lease, LiveText, NodeApi, NodeCatalog, Notice, Outcome, Servers,
 };
 pub use operator::{Changes, OperatorApi, Published};
 pub use requests::{Granted, Reply, Request, RequestFilter, Standing};

@@ -37,7 +37,11 @@ pub trait NodeApi: Send + Sync {
 
     /// Each of `targets`, which are agents' names or `workflow/NAME`, as a run of it would be submitted now,
     /// with no text. One that the namespace lacks is left out.
-    async fn definitions(&self, namespace: &str, targets: Vec<String>) -> Result<BTreeMap<String, Submitted>, Error>;
+    async fn definitions(
+        &self,
+        namespace: &str,
+        targets: Vec<String>,
+    ) -> Result<BTreeMap<String, Submitted>, Error>;
 
     /// Whether this standing consent is in force. An append that relies on it is checked again.
     async fn consented(&self, consent: Standing) -> Result<bool, Error>;

@@ -51,6 +51,7 @@ pub enum Quota {
 
 /// Days are UTC, and both ends are included.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UsageFilter {
     /// Every namespace, if absent.
     pub namespace: Option<String>,

@@ -8,7 +8,10 @@ use futures::stream::BoxStream;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Enrolment, Granted, Health, LiveText, Reply, Request, RequestFilter, Servers, Spent, Standing, UsageFilter, UsageReport};
+use super::{
+    Enrolment, Granted, Health, LiveText, Reply, Request, RequestFilter, Servers, Spent, Standing,
+    UsageFilter, UsageReport,
+};
 use crate::entry::{Answer, Usage};
 use crate::{Checkpoint, Digest, Entry, Error, Payload, Reason, RunId, VerifierKey};
 

@@ -282,7 +282,16 @@ pub struct Stop {
 
 impl Stop {
     pub fn new(phase: Phase, class: Class) -> Self {
-        Self { phase, reason: None, class, detail: None, awaits: Vec::new(), until: None, status: None, by: None }
+        Self {
+            phase,
+            reason: None,
+            class,
+            detail: None,
+            awaits: Vec::new(),
+            until: None,
+            status: None,
+            by: None,
+        }
     }
 }
 

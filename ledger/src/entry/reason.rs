@@ -41,6 +41,7 @@ pub enum Reason {
     InvalidInput,
     InvalidOutput,
     InvalidPlan,
+    NotAccepted,
     InvalidWorkflow,
     StepFailed,
     TimedOut,
@@ -96,13 +97,16 @@ impl Reason {
             Self::InvalidInput => "the inputs do not fit their schema",
             Self::InvalidOutput => "the answer does not fit its schema",
             Self::InvalidPlan => "the model made no plan that can be carried out",
+            Self::NotAccepted => "the critic did not accept the answer after two new plans",
             Self::InvalidWorkflow => "the workflow, or one of its expressions, cannot be evaluated",
             Self::StepFailed => "one of its steps failed",
             Self::TimedOut => "a step took longer than its timeout",
             Self::ToolFailed => "the tool call failed or was refused",
             Self::ToolUnavailable => "a tool that it needs cannot be reached",
             Self::PackageRefused => "its package is missing, altered or not trusted",
-            Self::Nondeterministic => "after a restart, its code asked for something other than it had before",
+            Self::Nondeterministic => {
+                "after a restart, its code asked for something other than it had before"
+            }
         }
     }
 

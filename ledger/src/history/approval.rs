@@ -43,8 +43,10 @@ impl Approval {
             _ if !facts.approved => Ok(before),
             Permission::Refused(_) => Ok(None),
             Permission::Allowed => {
-                let covers = |asked: Self| asked.given && asked.call == entry.payload && asked.tool == facts.tool;
-                require(entry.payload.is_some() && before.is_some_and(covers), Cause::NotApproved).map(|()| None)
+                let covers =
+                    |asked: Self| asked.given && asked.call == entry.payload && asked.tool == facts.tool;
+                require(entry.payload.is_some() && before.is_some_and(covers), Cause::NotApproved)
+                    .map(|()| None)
             }
         }
     }

@@ -205,7 +205,8 @@ impl History {
             Event::Tool { label, facts, permission, .. } => {
                 require(permit(rules, label, facts) == *permission, Cause::DoesNotFollow)?;
                 self.trail.tool(label).map_err(|_| Cause::ClassFell)?;
-                self.approval = Approval::after_tool(self.approval.take(), entry, (facts, *permission), rules)?;
+                self.approval =
+                    Approval::after_tool(self.approval.take(), entry, (facts, *permission), rules)?;
                 if facts.standing && *permission == Permission::Allowed {
                     return Ok(facts.family(rules));
                 }

@@ -20,7 +20,10 @@ pub(crate) enum Charge {
     ModelCall(Reserved),
     ToolCall,
     /// A step that took this span of milliseconds has its result.
-    Result { during: Range<i64>, settled: Option<Settled> },
+    Result {
+        during: Range<i64>,
+        settled: Option<Settled>,
+    },
 }
 
 /// What a model call may come to.

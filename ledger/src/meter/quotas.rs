@@ -106,7 +106,10 @@ mod tests {
         );
         assert_eq!(reserve(next_minute), Ok(()));
         let midnight = NOON + DAY / 2;
-        assert_eq!(reserve(midnight - 1), Err(Cause::OverQuota { quota: Quota::TokensPerDay, until: midnight }));
+        assert_eq!(
+            reserve(midnight - 1),
+            Err(Cause::OverQuota { quota: Quota::TokensPerDay, until: midnight })
+        );
         assert_eq!(reserve(midnight), Ok(()));
     }
 

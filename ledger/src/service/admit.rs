@@ -100,7 +100,10 @@ impl Transaction {
         let needs = run.follow(entry, policy.as_deref())?;
         match &entry.event {
             Event::Spawned(spawn) => {
-                require(self.loaded(spawn.child).is_none() && staged.spawned.insert(spawn.child), Cause::NotAllowed)?;
+                require(
+                    self.loaded(spawn.child).is_none() && staged.spawned.insert(spawn.child),
+                    Cause::NotAllowed,
+                )?;
             }
             Event::Joined { child, label } => {
                 let child = staged.runs.get(child).or(self.loaded(*child));
@@ -110,11 +113,14 @@ impl Transaction {
             _ => {}
         }
         if let Some(family) = needs.consent {
-            let consent = Standing { namespace: run.namespace().to_owned(), agent: run.agent.clone(), family };
+            let consent =
+                Standing { namespace: run.namespace().to_owned(), agent: run.agent.clone(), family };
             require(consents::exists(&mut self.db, &consent).await?, Cause::NoConsent)?;
         }
         match needs.charge {
-            Some(charge) => self.charge(run, charge, policy.as_ref().and_then(|it| it.rules.as_deref()), staged).await,
+            Some(charge) => {
+                self.charge(run, charge, policy.as_ref().and_then(|it| it.rules.as_deref()), staged).await
+            }
             None => Ok(()),
         }
     }
@@ -134,7 +140,9 @@ impl Transaction {
             staged.runs[id].history.account.check(&charge, rules)?;
         }
         match (&charge, rules) {
-            (Charge::ModelCall(reserved), Some(rules)) => self.reserve(reserved, rules, &run.org, staged).await?,
+            (Charge::ModelCall(reserved), Some(rules)) => {
+                self.reserve(reserved, rules, &run.org, staged).await?
+            }
             (Charge::Result { settled: Some(settled), .. }, _) => {
                 let spender = match Target::parse(&run.agent) {
                     Target::Agent(name) => format!("agent/{name}"),
@@ -160,20 +168,25 @@ impl Transaction {
         let namespace = entry.namespace.as_deref().ok_or(Cause::WrongNamespace)?;
         let policy = self.served_policy(namespace, from).await?;
         check_call(entry, Some(&policy))?;
-        let has = |seq| [&self.calls, &staged.calls].iter().any(|calls| calls.contains(&StepId { seq, ..step }));
+        let has =
+            |seq| [&self.calls, &staged.calls].iter().any(|calls| calls.contains(&StepId { seq, ..step }));
         let expected = u32::from(has(0)) + u32::from(has(1));
         require(step.seq == expected, Cause::OutOfSequence { expected })?;
         staged.calls.insert(step);
 
         let rules = policy.rules.as_deref();
-        let reserved = |substrate: &str, tokens| Reserved::new(rules, substrate, tokens, step.run.milliseconds());
+        let reserved =
+            |substrate: &str, tokens| Reserved::new(rules, substrate, tokens, step.run.milliseconds());
         match (&entry.event, rules) {
             (Event::Call(call), Some(rules)) => match &call.placement {
-                Placement::Placed(to) => self.reserve(&reserved(to, call.reserved), rules, from.org, staged).await,
+                Placement::Placed(to) => {
+                    self.reserve(&reserved(to, call.reserved), rules, from.org, staged).await
+                }
                 _ => Ok(()),
             },
             (Event::Served(served), _) => {
-                let settled = reserved(&served.substrate, served.reserved).settle(served.usage, served.failure);
+                let settled =
+                    reserved(&served.substrate, served.reserved).settle(served.usage, served.failure);
                 Ok(self.settle(&settled, (from.org, namespace), served.by.clone(), staged).await?)
             }
             _ => Ok(()),
@@ -216,7 +229,8 @@ impl Transaction {
         self.quotas(org, staged).await?.settle(settled);
         if let Some(amount) = settled.amount {
             let (day, substrate) = (day_of(settled.reserved.time), settled.reserved.substrate.clone());
-            let key = usage::Key { day, org: org.to_owned(), namespace: namespace.to_owned(), spender, substrate };
+            let key =
+                usage::Key { day, org: org.to_owned(), namespace: namespace.to_owned(), spender, substrate };
             staged.usage.push((key, amount));
         }
         Ok(())

@@ -88,9 +88,15 @@ fn check_names(event: &Event, record: &Record) -> Result<(), Error> {
         }
         Event::Spawned(spawn) => {
             Error::check_size("a `spawned` entry", record.body.len(), MAX_SPAWNED_BYTES)?;
-            Error::check_size("a child's name", spawn.target.as_ref().map_or(0, String::len), MAX_OBJECT_NAME_BYTES)
+            Error::check_size(
+                "a child's name",
+                spawn.target.as_ref().map_or(0, String::len),
+                MAX_OBJECT_NAME_BYTES,
+            )
         }
-        Event::Progress { step, .. } => Error::check_size("a step's name", step.name.len(), MAX_OBJECT_NAME_BYTES),
+        Event::Progress { step, .. } => {
+            Error::check_size("a step's name", step.name.len(), MAX_OBJECT_NAME_BYTES)
+        }
         Event::Served(served) => {
             Error::check_size("the caller's name", served.by.len(), MAX_NAME_BYTES)?;
             Error::check_size("a substrate's name", served.substrate.len(), MAX_OBJECT_NAME_BYTES)
@@ -150,7 +156,8 @@ impl Transaction {
         let ancestors = ancestors.copied().collect();
         self.preload(ancestors).await?;
 
-        let (from, mut staged) = (Sender { key: checked.node, pool: &pool, org: &checked.batch.org }, Staged::default());
+        let (from, mut staged) =
+            (Sender { key: checked.node, pool: &pool, org: &checked.batch.org }, Staged::default());
         for (entry, record) in checked.entries.iter().zip(&checked.batch.records) {
             self.admit(entry, record.size(), &from, &mut staged).await?;
         }

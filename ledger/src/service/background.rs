@@ -25,7 +25,11 @@ pub(super) async fn run(
     let write = async {
         let _writing = writing;
         let chores = async {
-            tokio::join!(keep_sweeping(&shared, &queue), keep_waking(&shared, &queue), listen(&shared, listener));
+            tokio::join!(
+                keep_sweeping(&shared, &queue),
+                keep_waking(&shared, &queue),
+                listen(&shared, listener)
+            );
             std::future::pending().await
         };
         tokio::select! {

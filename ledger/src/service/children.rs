@@ -18,7 +18,11 @@ const CHILD: &str = "child";
 const REPLY_BYTES: u64 = 16 << 20;
 
 impl Ledger {
-    pub(super) async fn children(&self, node: PublicKey, request: ChildrenRequest) -> Result<Children, Error> {
+    pub(super) async fn children(
+        &self,
+        node: PublicKey,
+        request: ChildrenRequest,
+    ) -> Result<Children, Error> {
         let ChildrenRequest { parent, children: mut ids, wait } = request;
         if ids.len() > MAX_OPEN_CHILDREN {
             return Err(Error::Invalid(Cause::TooManyChildren.to_string()));
@@ -27,7 +31,8 @@ impl Ledger {
         ids.sort_unstable();
         ids.dedup();
         loop {
-            let mut stopped = runs::with_stopped(&mut self.shared.store.reader().await?, parent, &ids).await?;
+            let mut stopped =
+                runs::with_stopped(&mut self.shared.store.reader().await?, parent, &ids).await?;
             let held = stopped.iter().find(|run| run.id == parent && run.holder == Some(node));
             let lost = || Error::Refused(vec![Refusal { run: parent, seq: 0, cause: Cause::LeaseLost }]);
             let spent = held.ok_or_else(lost)?.history.account.spent;
@@ -63,7 +68,8 @@ impl Ledger {
 
 /// If all of the runs are parked, the one that gives their parent its phase.
 fn most_in_need(runs: &[Run]) -> Option<&Run> {
-    let urgency = |run: &&Run| [Phase::Waiting, Phase::Held, Phase::Queued].iter().position(|it| *it == run.phase());
+    let urgency =
+        |run: &&Run| [Phase::Waiting, Phase::Held, Phase::Queued].iter().position(|it| *it == run.phase());
     runs.iter().min_by_key(urgency).filter(|_| runs.iter().all(Run::is_parked))
 }
 
@@ -86,11 +92,17 @@ impl Transaction {
         }
     }
 
-    async fn start_child(&mut self, parent: StepId, spawn: Spawn, payload: Option<Payload>) -> Result<(), Error> {
+    async fn start_child(
+        &mut self,
+        parent: StepId,
+        spawn: Spawn,
+        payload: Option<Payload>,
+    ) -> Result<(), Error> {
         let of = self.loaded(parent.run).ok_or(Error::UnknownRun(parent.run))?;
         let origin = Origin { label: spawn.label, parent: Some(parent), continues: None };
         let agent = spawn.target.unwrap_or_else(|| of.agent.clone());
-        let event = Event::Submitted { agent, by: of.by.clone(), class: None, origin: Some(Box::new(origin)) };
+        let event =
+            Event::Submitted { agent, by: of.by.clone(), class: None, origin: Some(Box::new(origin)) };
         let entry = Entry::by_ledger(of.namespace(), StepId { run: spawn.child, seq: 0 }, event);
         let run = Run::submitted(&entry, &of.org, of.history.lineage(parent.run))?;
         self.put_with(run, &entry, Record::new(entry.clone(), payload)?).await.map(drop)

@@ -145,7 +145,8 @@ impl Transaction {
             return runs::claimable(&mut self.db, namespace, root, max).await;
         };
         let free = free.min(max as usize);
-        let mut offered = runs::claimable(&mut self.db, namespace, root, (free + lapsed.len()) as u32).await?;
+        let mut offered =
+            runs::claimable(&mut self.db, namespace, root, (free + lapsed.len()) as u32).await?;
         offered.retain(|run| !lapsed.contains(run));
         offered.truncate(free);
         offered.extend(lapsed);

@@ -35,9 +35,16 @@ impl Transaction {
         Ok(existed)
     }
 
-    async fn record_consent(&mut self, org: &str, consent: Standing, granted: bool, by: String) -> Result<(), Error> {
+    async fn record_consent(
+        &mut self,
+        org: &str,
+        consent: Standing,
+        granted: bool,
+        by: String,
+    ) -> Result<(), Error> {
         let Standing { namespace, agent, family } = consent;
-        let entry = Entry { namespace: Some(namespace), ..Entry::new(Event::Consent { agent, family, granted, by }) };
+        let entry =
+            Entry { namespace: Some(namespace), ..Entry::new(Event::Consent { agent, family, granted, by }) };
         self.record(org, &entry, Record::new(entry.clone(), None)?).await.map(drop)
     }
 }

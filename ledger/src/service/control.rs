@@ -71,7 +71,12 @@ impl Transaction {
     }
 
     /// Stores a run together with the entry of the ledger's that it has just taken in.
-    pub(super) async fn put_with(&mut self, mut run: Run, entry: &Entry, record: Record) -> Result<&Run, Error> {
+    pub(super) async fn put_with(
+        &mut self,
+        mut run: Run,
+        entry: &Entry,
+        record: Record,
+    ) -> Result<&Run, Error> {
         run.bytes += record.size() as u64;
         self.record(&run.org, entry, record).await?;
         self.put(run).await

@@ -48,7 +48,9 @@ impl Transaction {
         let run = self.run(id)?;
         if run.parent().is_some() {
             let root = run.root();
-            return Err(Error::Invalid(format!("its parent has its input and its answer too; erase the run {root}")));
+            return Err(Error::Invalid(format!(
+                "its parent has its input and its answer too; erase the run {root}"
+            )));
         }
         if !run.history.erased {
             self.shared.check_writable(&run.org)?;

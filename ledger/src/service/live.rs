@@ -37,7 +37,8 @@ impl Drop for Follower {
 impl Ledger {
     pub(super) fn follow(&self, run: RunId) -> Live {
         let followed = self.shared.followed.clone();
-        let pieces = lock(&followed).entry(run).or_insert_with(|| broadcast::Sender::new(BACKLOG)).subscribe();
+        let pieces =
+            lock(&followed).entry(run).or_insert_with(|| broadcast::Sender::new(BACKLOG)).subscribe();
         let next = async |mut follower: Follower| loop {
             match follower.pieces.recv().await {
                 Ok(piece) => return Some((piece, follower)),

@@ -141,7 +141,8 @@ impl Ledger {
         let task = tokio::spawn(background::run(shared.clone(), db, listener, (queue.0.downgrade(), jobs)));
         let finished =
             task.map(|joined| joined.unwrap_or_else(|_| Err(Error::Unavailable("its writer died".into()))));
-        let overdue = async { tokio::join!(background::sweep(&shared, &queue), background::wake(&shared, &queue)) };
+        let overdue =
+            async { tokio::join!(background::sweep(&shared, &queue), background::wake(&shared, &queue)) };
         let _unfinished = tokio::time::timeout(FIRST_SWEEP, overdue).await;
         Ok(Self { shared, queue, finished: finished.boxed().shared() })
     }

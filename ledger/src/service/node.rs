@@ -6,7 +6,10 @@ use async_trait::async_trait;
 
 use super::Ledger;
 use super::definitions::snapshot;
-use crate::api::{Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog, Standing};
+use crate::api::{
+    Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog,
+    Standing,
+};
 use crate::entry::Submitted;
 use crate::store::{Db, catalog, consents, nodes};
 use crate::{Batch, Error, NodeApi, PublicKey, Receipt};
@@ -69,7 +72,11 @@ impl NodeApi for ForNode {
         self.ledger.children(self.key, request).await
     }
 
-    async fn definitions(&self, namespace: &str, targets: Vec<String>) -> Result<BTreeMap<String, Submitted>, Error> {
+    async fn definitions(
+        &self,
+        namespace: &str,
+        targets: Vec<String>,
+    ) -> Result<BTreeMap<String, Submitted>, Error> {
         let (mut db, mut found) = (self.reader_for(namespace).await?, BTreeMap::new());
         for target in targets {
             match snapshot(&mut db, namespace, &target).await {

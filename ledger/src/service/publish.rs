@@ -224,7 +224,8 @@ impl Transaction {
         let strays = runs::strays(&mut self.db, name, org).await?;
         let (mut writable, mut diverged) = (Vec::new(), Vec::new());
         for run in self.runs(strays).await? {
-            if self.shared.check_writable(&run.org).is_ok() { &mut writable } else { &mut diverged }.push(run.id);
+            if self.shared.check_writable(&run.org).is_ok() { &mut writable } else { &mut diverged }
+                .push(run.id);
         }
         self.update(diverged, |run| run.claimable = false).await?;
         self.cancel(writable, Some(Reason::OrganisationChanged), None).await

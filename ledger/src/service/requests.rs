@@ -18,7 +18,11 @@ const READ_AT_ONCE: usize = 8;
 const PAGE_BYTES: usize = 16 << 20;
 
 impl Ledger {
-    pub(super) async fn list_requests(&self, filter: RequestFilter, payloads: bool) -> Result<Vec<Request>, Error> {
+    pub(super) async fn list_requests(
+        &self,
+        filter: RequestFilter,
+        payloads: bool,
+    ) -> Result<Vec<Request>, Error> {
         let limit = filter.limit.map_or(MAX_PAGE, |limit| limit.min(MAX_PAGE));
         let named = match filter.run {
             Some(run) => Some(self.load_run(run).await?),
@@ -39,7 +43,8 @@ impl Ledger {
             let details: Vec<_> = runs.iter().filter(|_| payloads).filter_map(Run::detail).collect();
             let shown = entries::payloads_of(&mut db, &details).await?;
             let asked = |run: &Run| shown.get(&run.id).and_then(|payload| payload.parse().ok());
-            requests.extend(runs.iter().filter_map(|run| Some(Request { asked: asked(run), ..run.request()? })));
+            requests
+                .extend(runs.iter().filter_map(|run| Some(Request { asked: asked(run), ..run.request()? })));
             bytes += shown.values().map(|payload| payload.json().len()).sum::<usize>();
             if bytes >= PAGE_BYTES {
                 break;
@@ -52,7 +57,8 @@ impl Ledger {
         let by = identity(by)?;
         if reply.answer == Answer::Expired || (reply.answer == Answer::Text) != reply.text.is_some() {
             return Err(Error::Invalid(
-                "an answer is `approve`, `always`, `refuse`, `done` or `redo`, or else `text` with a text".into(),
+                "an answer is `approve`, `always`, `refuse`, `done` or `redo`, or else `text` with a text"
+                    .into(),
             ));
         }
         let payload = reply.text.as_ref().map(|text| Payload::new(&json!({"text": text}))).transpose()?;
@@ -62,11 +68,18 @@ impl Ledger {
 }
 
 impl Transaction {
-    async fn reply(&mut self, id: RunId, reply: Reply, payload: Option<Payload>, by: String) -> Result<RunView, Error> {
+    async fn reply(
+        &mut self,
+        id: RunId,
+        reply: Reply,
+        payload: Option<Payload>,
+        by: String,
+    ) -> Result<RunView, Error> {
         let (run, answer) = (self.addressee(id, &reply).await?, reply.answer);
         let open = run.request().filter(|open| reply.request.is_none_or(|seen| seen == open.id));
         let Some(request) = open else {
-            let same = |(settled, earlier)| earlier == answer && reply.request.is_none_or(|seen| seen == settled);
+            let same =
+                |(settled, earlier)| earlier == answer && reply.request.is_none_or(|seen| seen == settled);
             // A second text may be another one, and nobody should believe that it was taken.
             return match (answer != Answer::Text && run.answered.is_some_and(same), reply.request) {
                 (true, _) => Ok(self.run(id)?.view()),
@@ -86,7 +99,8 @@ impl Transaction {
         let org = run.org.clone();
         self.intervene(run, Event::Answered { by: by.clone(), answer }, payload).await?;
         if let Some(family) = request.family.filter(|_| answer == Answer::Always) {
-            self.grant(&org, Standing { namespace: request.namespace, agent: request.agent, family }, by).await?;
+            self.grant(&org, Standing { namespace: request.namespace, agent: request.agent, family }, by)
+                .await?;
         }
         if id != request.id.run {
             self.update(vec![id], |named| named.answered = Some((request.id, answer))).await?;
@@ -98,7 +112,8 @@ impl Transaction {
     async fn addressee(&mut self, id: RunId, reply: &Reply) -> Result<Run, Error> {
         let named = self.run(id)?;
         if let Some(request) = reply.request {
-            let run = self.run(request.run).ok().filter(|run| run.id == id || run.history.ancestors.contains(&id));
+            let run =
+                self.run(request.run).ok().filter(|run| run.id == id || run.history.ancestors.contains(&id));
             return run.ok_or_else(|| Error::Invalid(format!("{request} is not a request of the run {id}")));
         }
         let mut asking = self.parked_under(named.clone()).await?;
@@ -123,7 +138,9 @@ impl Transaction {
             return Ok(());
         }
         // The choices are material.
-        Err(Error::Invalid("the answer must be one of the question's choices; `aedile approvals` lists them".into()))
+        Err(Error::Invalid(
+            "the answer must be one of the question's choices; `aedile approvals` lists them".into(),
+        ))
     }
 }
 

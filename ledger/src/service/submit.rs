@@ -75,16 +75,22 @@ impl Ledger {
             return Err(Error::WrongPhase { phase: run.phase(), action: "continued".into() });
         }
         let first = StepId { run: last, seq: 0 };
-        let asked = entries::payloads_of(&mut self.shared.store.reader().await?, &[first]).await?.remove(&last);
+        let asked =
+            entries::payloads_of(&mut self.shared.store.reader().await?, &[first]).await?.remove(&last);
         let Some((asked, answer)) = asked.zip(self.view(&run, true).await?.answer) else {
             return Err(Error::Invalid(format!("the text of the run {last} is gone; start a new chat")));
         };
         let Submitted { text: message, mut earlier, workflow, .. } = asked.parse()?;
         if run.agent != agent || workflow.is_some() || run.parent().is_some() {
-            return Err(Error::Invalid(format!("the run {last} is not a turn of a chat with the agent {agent:?}")));
+            return Err(Error::Invalid(format!(
+                "the run {last} is not a turn of a chat with the agent {agent:?}"
+            )));
         }
         earlier.push(Turn { message, answer });
-        Ok((earlier, Origin { label: run.history.outcome().label(EARLIER), parent: None, continues: Some(last) }))
+        Ok((
+            earlier,
+            Origin { label: run.history.outcome().label(EARLIER), parent: None, continues: Some(last) },
+        ))
     }
 
     /// A caller chooses the key's text, so only a digest of it is kept.

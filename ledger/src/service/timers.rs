@@ -29,12 +29,15 @@ impl Transaction {
         let mut woken = 0;
         for id in ids {
             let mut run = self.run(id)?;
-            if run.wake_time().is_none_or(|time| time > self.now) || self.shared.check_writable(&run.org).is_err() {
+            if run.wake_time().is_none_or(|time| time > self.now)
+                || self.shared.check_writable(&run.org).is_err()
+            {
                 continue;
             }
             woken += 1;
             if run.history.asks().is_some() {
-                self.intervene(run, Event::Answered { by: String::new(), answer: Answer::Expired }, None).await?;
+                self.intervene(run, Event::Answered { by: String::new(), answer: Answer::Expired }, None)
+                    .await?;
             } else {
                 run.wake();
                 self.put(run).await?;

@@ -46,7 +46,21 @@ impl Transaction {
     pub fn new(shared: Arc<Shared>, db: Db, policies: PolicyCache) -> Self {
         let (logs, runs, unsaved, namespaces, keys, news) = Default::default();
         let (notices, usage, calls) = Default::default();
-        Self { shared, db, now: 0, policies, logs, runs, unsaved, notices, usage, calls, namespaces, keys, news }
+        Self {
+            shared,
+            db,
+            now: 0,
+            policies,
+            logs,
+            runs,
+            unsaved,
+            notices,
+            usage,
+            calls,
+            namespaces,
+            keys,
+            news,
+        }
     }
 
     pub fn into_parts(self) -> (Db, PolicyCache) {
@@ -120,7 +134,9 @@ impl Transaction {
         let mut above = run.parent().filter(|_| unparked);
         self.put_alone(run).await?;
         while let Some(id) = above {
-            let Some(mut parent) = self.runs(vec![id]).await?.pop().filter(Run::waits_for_children) else { break };
+            let Some(mut parent) = self.runs(vec![id]).await?.pop().filter(Run::waits_for_children) else {
+                break;
+            };
             above = parent.parent();
             parent.wake();
             self.put_alone(parent).await?;

@@ -22,7 +22,9 @@ impl Ledger {
         };
         let (from, to) = (number(filter.from), number(filter.to));
         if !(0..MOST_DAYS).contains(&(to - from)) {
-            return Err(Error::Invalid(format!("a report runs from one day to a later, {MOST_DAYS} at most")));
+            return Err(Error::Invalid(format!(
+                "a report runs from one day to a later, {MOST_DAYS} at most"
+            )));
         }
         let mut db = self.shared.store.reader().await?;
         let rows = usage::read(&mut db, only, from..=to).await?.0.into_iter().map(row).collect();

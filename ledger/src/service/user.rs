@@ -5,7 +5,10 @@ use aedile_crds::Phase;
 use async_trait::async_trait;
 
 use super::Ledger;
-use crate::api::{Export, Fleet, Granted, Live, Logged, MAX_PAGE, Organisation, Reply, Request, RequestFilter, RunFilter, RunView, Standing, Submission, UsageFilter, UsageReport};
+use crate::api::{
+    Export, Fleet, Granted, Live, Logged, MAX_PAGE, Organisation, Reply, Request, RequestFilter, RunFilter,
+    RunView, Standing, Submission, UsageFilter, UsageReport,
+};
 use crate::run::Run;
 use crate::store::entries::{self, StoredEntry};
 use crate::store::{catalog, consents, logs, runs};
@@ -66,7 +69,11 @@ impl UserApi for Ledger {
     }
 
     async fn entries(&self, run: RunId, from: u32, payloads: bool) -> Result<Vec<Logged>, Error> {
-        let next = if run.is_call() { self.entries_of_call(run).await? } else { self.load_run(run).await?.history.next };
+        let next = if run.is_call() {
+            self.entries_of_call(run).await?
+        } else {
+            self.load_run(run).await?.history.next
+        };
         let stored =
             entries::of_run(&mut self.shared.store.reader().await?, run, from..next, payloads).await?;
         stored.into_iter().map(StoredEntry::open).collect()

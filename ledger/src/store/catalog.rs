@@ -51,9 +51,16 @@ pub async fn save_shared(db: &mut Db, version: u64, shared: &Catalog) -> Result<
 }
 
 pub async fn namespace(db: &mut Db, name: &str) -> Result<Option<Namespace>, Error> {
-    let select = db.query("SELECT org, pool, policy, concurrent_runs, notifies FROM namespaces WHERE name = $1");
+    let select =
+        db.query("SELECT org, pool, policy, concurrent_runs, notifies FROM namespaces WHERE name = $1");
     let row = select.bind(name).optional().await?;
-    Ok(row.map(|(org, pool, policy, concurrent_runs, notifies)| Namespace { org, pool, policy, concurrent_runs, notifies }))
+    Ok(row.map(|(org, pool, policy, concurrent_runs, notifies)| Namespace {
+        org,
+        pool,
+        policy,
+        concurrent_runs,
+        notifies,
+    }))
 }
 
 pub async fn prints(db: &mut Db) -> Result<BTreeMap<String, Prints>, Error> {
@@ -68,7 +75,8 @@ pub async fn namespaces_of(
     only: Option<&str>,
 ) -> Result<Vec<(String, NamespaceCatalog, Digest)>, Error> {
     let select = db.query("SELECT name, content, policy FROM namespaces WHERE ").param(pool);
-    let rows = select.push(" IN (pool, ").param(EVERY_POOL).push(")").filter(" AND name = ", only).all().await?;
+    let rows =
+        select.push(" IN (pool, ").param(EVERY_POOL).push(")").filter(" AND name = ", only).all().await?;
     Ok(rows.into_iter().map(|(name, Json(content), policy)| (name, content, policy)).collect())
 }
 

@@ -27,8 +27,13 @@ pub async fn load_into(db: &mut Db, namespace: &str, content: &mut NamespaceCata
 }
 
 /// Makes the content's the stored ones. One that is gone takes its standing consents with it.
-pub(super) async fn move_out_of(db: &mut Db, namespace: &str, content: &mut NamespaceCatalog) -> Result<(), Error> {
-    let agents = std::mem::take(&mut content.agents).into_iter().map(|(name, spec)| (name, Json(spec).text()));
+pub(super) async fn move_out_of(
+    db: &mut Db,
+    namespace: &str,
+    content: &mut NamespaceCatalog,
+) -> Result<(), Error> {
+    let agents =
+        std::mem::take(&mut content.agents).into_iter().map(|(name, spec)| (name, Json(spec).text()));
     let workflows = (std::mem::take(&mut content.workflows).into_iter())
         .map(|(name, spec)| (Target::Workflow(&name).to_string(), Json(spec).text()));
     let mut stored = stored(db, namespace).await?;
@@ -53,7 +58,11 @@ pub(super) async fn delete_all(db: &mut Db, namespace: &str) -> Result<(), Error
 }
 
 /// An `AgentSpec` or a `WorkflowSpec`, as the target says.
-pub async fn spec<T: DeserializeOwned>(db: &mut Db, namespace: &str, target: Target<'_>) -> Result<Option<T>, Error> {
+pub async fn spec<T: DeserializeOwned>(
+    db: &mut Db,
+    namespace: &str,
+    target: Target<'_>,
+) -> Result<Option<T>, Error> {
     let select = db.query("SELECT spec FROM agents WHERE namespace = $1 AND name = $2");
     Ok(select.bind(namespace).bind(&target.to_string()).optional().await?.map(|Json(spec)| spec))
 }

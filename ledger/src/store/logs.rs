@@ -50,7 +50,16 @@ impl FromRow for Head {
         let tree = Frontier::from_parts(row.get(4)?, roots)
             .ok_or_else(|| Error::Unusable(format!("the head of the log of {org:?} is damaged")))?;
         let quotas = row.get::<Option<_>>(8)?.map(|Json(quotas)| quotas).unwrap_or_default();
-        Ok(Self { id: LogId(id), org, generation, closed, tree, pending: row.get(6)?, turn: row.get(7)?, quotas })
+        Ok(Self {
+            id: LogId(id),
+            org,
+            generation,
+            closed,
+            tree,
+            pending: row.get(6)?,
+            turn: row.get(7)?,
+            quotas,
+        })
     }
 }
 

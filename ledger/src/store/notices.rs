@@ -8,8 +8,9 @@ use crate::api::{EVERY_POOL, Notice};
 /// Each with the number of the entry that it is about.
 pub async fn insert(db: &mut Db, notices: &[(u32, Notice)]) -> Result<(), Error> {
     for chunk in chunks(notices) {
-        let rows = (chunk.iter())
-            .map(|(seq, notice)| [(&notice.namespace).into(), notice.run.into(), (*seq).into(), Json(notice).into()]);
+        let rows = (chunk.iter()).map(|(seq, notice)| {
+            [(&notice.namespace).into(), notice.run.into(), (*seq).into(), Json(notice).into()]
+        });
         db.query("INSERT INTO notices").values(rows).push(" ON CONFLICT DO NOTHING").execute().await?;
     }
     Ok(())

@@ -29,7 +29,8 @@ pub async fn under(db: &mut Db, run: Run) -> Result<Vec<Run>, Error> {
     if run.history.children.is_empty() {
         return Ok(vec![run]);
     }
-    let select = db.query("SELECT state FROM runs WHERE root = $1 AND open_in IS NOT NULL AND holder IS NULL");
+    let select =
+        db.query("SELECT state FROM runs WHERE root = $1 AND open_in IS NOT NULL AND holder IS NULL");
     let mut runs: Vec<Run> = select.push(" ORDER BY id").bind(run.root()).all().await?;
     runs.retain(|relative| relative.is_parked() && relative.history.ancestors.contains(&run.id));
     runs.insert(0, run);

@@ -56,7 +56,8 @@ pub async fn with_stopped(db: &mut Db, parent: RunId, children: &[RunId]) -> Res
     let mut runs = Vec::new();
     for chunk in chunks(&[&[parent], children].concat()) {
         let select = db.query("SELECT state FROM runs WHERE id IN ").list(chunk.iter().copied());
-        let select = select.push(" AND (phase NOT IN ('Pending', 'Running') OR id = ").param(parent).push(")");
+        let select =
+            select.push(" AND (phase NOT IN ('Pending', 'Running') OR id = ").param(parent).push(")");
         runs.extend(select.all::<Run>().await?);
     }
     Ok(runs)
@@ -212,14 +213,20 @@ pub async fn namespaces_with_work(db: &mut Db, pool: &str) -> Result<Vec<(String
 }
 
 /// Oldest first: all, or the run `root` and its descendants.
-pub async fn claimable(db: &mut Db, namespace: &str, root: Option<RunId>, limit: u32) -> Result<Vec<RunId>, Error> {
+pub async fn claimable(
+    db: &mut Db,
+    namespace: &str,
+    root: Option<RunId>,
+    limit: u32,
+) -> Result<Vec<RunId>, Error> {
     let select = db.query("SELECT id FROM runs WHERE claimable AND namespace = ").param(namespace);
     select.filter(" AND coalesce(root, id) = ", root).push(" ORDER BY id LIMIT ").param(limit).all().await
 }
 
 /// The namespace's runs that have a holder and no child to wait for, each with whether another node may take it.
 pub async fn active(db: &mut Db, namespace: &str) -> Result<Vec<(RunId, bool)>, Error> {
-    let select = db.query("SELECT id, claimable FROM runs WHERE namespace = $1 AND holder IS NOT NULL AND NOT idle");
+    let select =
+        db.query("SELECT id, claimable FROM runs WHERE namespace = $1 AND holder IS NOT NULL AND NOT idle");
     select.bind(namespace).all().await
 }
 

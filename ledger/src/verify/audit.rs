@@ -52,7 +52,18 @@ impl Audit {
     pub fn new(chain: &KeyChain, generation: u32) -> Self {
         let (nodes, policies, open_runs, families, consents, counts) = Default::default();
         let (keys, awaits_recovery) = (chain.keys().collect(), generation > 0);
-        Self { keys, signer: 0, awaits_recovery, recovery: None, nodes, policies, open_runs, families, consents, counts }
+        Self {
+            keys,
+            signer: 0,
+            awaits_recovery,
+            recovery: None,
+            nodes,
+            policies,
+            open_runs,
+            families,
+            consents,
+            counts,
+        }
     }
 
     pub fn entry(&mut self, entry: Entry, leaf: Digest, signer: PublicKey) -> Result<(), Problem> {
@@ -132,7 +143,10 @@ impl Audit {
             return Err(Cause::LeaseLost);
         }
         if let Some(family) = needs.consent {
-            require(self.consents.contains(&(history.namespace.clone(), agent.clone(), family)), Cause::NoConsent)?;
+            require(
+                self.consents.contains(&(history.namespace.clone(), agent.clone(), family)),
+                Cause::NoConsent,
+            )?;
         }
         self.families.follow(id, entry, history)?;
         self.counts.decisions += u64::from(entry.event.policy().is_some());

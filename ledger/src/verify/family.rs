@@ -40,7 +40,9 @@ impl Families {
             _ => None,
         };
         match self.expected.remove(&id) {
-            Some((birth, ancestors)) => require(birth == Birth::of(entry, parent), Cause::NotAllowed).map(|()| ancestors),
+            Some((birth, ancestors)) => {
+                require(birth == Birth::of(entry, parent), Cause::NotAllowed).map(|()| ancestors)
+            }
             None => require(parent.is_none(), Cause::NotAllowed).map(|()| Vec::new()),
         }
     }
@@ -52,7 +54,9 @@ impl Families {
                 self.expected.insert(spawn.child, (Birth::of(entry, entry.step()), history.lineage(id)));
                 self.open.insert(spawn.child, None);
             }
-            Event::Joined { child, label } => self.open.remove(child).flatten().ok_or(Cause::NotAllowed)?.check(label)?,
+            Event::Joined { child, label } => {
+                self.open.remove(child).flatten().ok_or(Cause::NotAllowed)?.check(label)?
+            }
             Event::Abandoned { child } => drop(self.open.remove(child)),
             Event::Stopped(stop) if stop.phase.is_finished() => {
                 self.open.entry(id).and_modify(|outcome| *outcome = Some(history.outcome()));

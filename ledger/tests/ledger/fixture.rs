@@ -192,7 +192,10 @@ impl Node {
 
     pub async fn beat(&self, health: &[(&str, Health)], holding: &[Lease]) -> HeartbeatReply {
         let health = health.iter().map(|(name, health)| (name.to_string(), health.clone())).collect();
-        self.api.heartbeat(Heartbeat { health, holding: holding.to_vec() }).await.unwrap()
+        self.api
+            .heartbeat(Heartbeat { health, holding: holding.to_vec(), ..Heartbeat::default() })
+            .await
+            .unwrap()
     }
 
     pub async fn append(

@@ -1,13 +1,18 @@
 //! A node's way to the ledger, which a test can cut.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use aedile_ledger::{
     Batch, Entry, Error, NodeApi, Receipt,
-    api::{Claim, ClaimRequest, Heartbeat, HeartbeatReply, NodeCatalog},
+    api::{
+        Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog,
+        Standing,
+    },
+    entry::Submitted,
 };
 use async_trait::async_trait;
 use tokio::sync::watch;
@@ -78,6 +83,26 @@ impl NodeApi for Link {
         }
         let ledger = self.open().inspect_err(|_| self.appends_refused.send_modify(|count| *count += 1))?;
         ledger.append(batch).await
+    }
+
+    async fn children(&self, request: ChildrenRequest) -> Result<Children, Error> {
+        self.poll(self.ledger.children(request)).await
+    }
+
+    async fn definitions(
+        &self,
+        namespace: &str,
+        targets: Vec<String>,
+    ) -> Result<BTreeMap<String, Submitted>, Error> {
+        self.open()?.definitions(namespace, targets).await
+    }
+
+    async fn consented(&self, consent: Standing) -> Result<bool, Error> {
+        self.open()?.consented(consent).await
+    }
+
+    async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error> {
+        self.open()?.live(pieces).await
     }
 
     async fn leave(&self) -> Result<(), Error> {

@@ -178,6 +178,7 @@ async fn submit(context: &Context, run: &Observed<Run>) -> Result<(), Error> {
         class: spec.class,
         by: attribution(&object),
         key: None,
+        continues: None,
         object: Some(object),
     };
     match context.ledger.submit(submission).await {

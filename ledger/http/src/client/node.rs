@@ -1,6 +1,7 @@
 //! A node's side: enrol with the pod's token, then call with the certificate that comes back.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -8,7 +9,11 @@ use std::{
 
 use aedile_ledger::{
     Batch, Error, NodeApi, Receipt, SecretKey,
-    api::{Claim, ClaimRequest, Heartbeat, HeartbeatReply, NodeCatalog},
+    api::{
+        Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog,
+        Standing,
+    },
+    entry::Submitted,
 };
 use async_trait::async_trait;
 use axum::http::{HeaderValue, header::AUTHORIZATION};
@@ -113,6 +118,27 @@ impl NodeApi for Node {
 
     async fn append(&self, batch: Batch) -> Result<Receipt, Error> {
         self.connection.json(Call::post(wire::APPEND, batch.encode())).await
+    }
+
+    async fn children(&self, request: ChildrenRequest) -> Result<Children, Error> {
+        let wait = request.wait;
+        self.call(&NodeCall::Children(request), wait).await
+    }
+
+    async fn definitions(
+        &self,
+        namespace: &str,
+        targets: Vec<String>,
+    ) -> Result<BTreeMap<String, Submitted>, Error> {
+        self.call(&NodeCall::Definitions { namespace: namespace.to_owned(), targets }, Duration::ZERO).await
+    }
+
+    async fn consented(&self, consent: Standing) -> Result<bool, Error> {
+        self.call(&NodeCall::Consented(consent), Duration::ZERO).await
+    }
+
+    async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error> {
+        self.call(&NodeCall::Live(pieces), Duration::ZERO).await
     }
 
     async fn leave(&self) -> Result<(), Error> {

@@ -1,14 +1,14 @@
 //! A user's side of `/api/v1`. The ledger works out who is calling, so `by` is never sent.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{fmt::Display, future::ready, sync::Arc, time::Duration};
 
 use aedile_ledger::{
     AuditApi, Checkpoint, Digest, Error, RunId, UserApi, VerifierKey,
     api::{
-        EntryFilter, EntryPage, Export, Fleet, Logged, MAX_WAIT, Organisation, Recovered, RunFilter, RunView,
-        Submission,
+        EntryFilter, EntryPage, Export, Fleet, Granted, Live, Logged, MAX_WAIT, Organisation, Recovered,
+        Reply, Request as Asking, RequestFilter, RunFilter, RunView, Standing, Submission, UsageFilter,
+        UsageReport,
     },
-    entry::Answer,
     proof::RunProof,
 };
 use async_trait::async_trait;
@@ -20,6 +20,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 use kube::client::{ConfigExt, middleware::AuthLayer};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
+use sse_stream::SseStream;
 use tower::{Layer, ServiceExt};
 
 use super::{
@@ -30,8 +31,8 @@ use crate::{
     explain,
     pki::{Server, Trust},
     wire::{
-        API, ConsistencyQuery, EntriesQuery, ExportQuery, IDEMPOTENCY_KEY, InclusionQuery, MAX_NEW_RUN,
-        NewAnswer, NewRun, RunQuery,
+        API, ConsentsQuery, ConsistencyQuery, EntriesQuery, EventsQuery, ExportQuery, IDEMPOTENCY_KEY,
+        InclusionQuery, MAX_NEW_RUN, NewAnswer, NewRun, RequestsQuery, Revocation, RunQuery, TEXT_EVENT,
     },
 };
 
@@ -63,7 +64,7 @@ impl User {
     async fn signed(&self, mut call: Call) -> Result<Call, Error> {
         if let Some(token) = &self.token {
             let echo = tower::service_fn(|request: Request<Body>| {
-                std::future::ready(Ok::<_, axum::BoxError>(Response::new(request.into_parts().0.headers)))
+                ready(Ok::<_, axum::BoxError>(Response::new(request.into_parts().0.headers)))
             });
             let echoed = token.layer(echo).oneshot(Request::new(Body::empty())).boxed().await;
             call.headers
@@ -97,9 +98,9 @@ fn get_with(path: impl Display, query: &impl Serialize) -> Result<Call, Error> {
 #[async_trait]
 impl UserApi for User {
     async fn submit(&self, submission: Submission) -> Result<RunView, Error> {
-        let Submission { namespace, agent, message, class, key, .. } = submission;
+        let Submission { namespace, agent, message, class, continues, key, .. } = submission;
         let path = format!("{API}/namespaces/{}/runs", segment(&namespace));
-        let mut call = Call::post_json(path, &NewRun { agent, message, class })?;
+        let mut call = Call::post_json(path, &NewRun { agent, message, continues, class })?;
         // The server refuses it too, but only by cutting the upload off.
         if call.body.len() > MAX_NEW_RUN {
             return Err(Error::TooLarge {
@@ -131,6 +132,17 @@ impl UserApi for User {
         self.json(get_with(format!("{API}/runs/{run}/entries"), &EntriesQuery { from, payloads })?).await
     }
 
+    async fn live(&self, run: RunId) -> Result<Live, Error> {
+        let call =
+            get_with(format!("{API}/runs/{run}/events"), &EventsQuery { payloads: true, no_entries: true })?;
+        let events = SseStream::new(self.connection.stream(self.signed(call).await?).await?);
+        let pieces = events.take_while(|event| ready(event.is_ok())).filter_map(async |event| {
+            let text = event.ok().filter(|event| event.event.as_deref() == Some(TEXT_EVENT))?;
+            serde_json::from_str(&text.data?).ok()
+        });
+        Ok(pieces.boxed())
+    }
+
     async fn policy(&self, digest: Digest) -> Result<Logged, Error> {
         self.json(Call::get(format!("{API}/policies/{digest}"))).await
     }
@@ -143,8 +155,37 @@ impl UserApi for User {
         self.json(Call::post(format!("{API}/runs/{run}/resume"), Vec::new())).await
     }
 
-    async fn answer(&self, run: RunId, answer: Answer, _by: &str) -> Result<RunView, Error> {
-        self.json(Call::post_json(format!("{API}/runs/{run}/answer"), &NewAnswer { answer })?).await
+    async fn requests(&self, filter: RequestFilter, payloads: bool) -> Result<Vec<Asking>, Error> {
+        let RequestFilter { namespace, run, after, limit } = filter;
+        self.json(get_with(
+            format!("{API}/requests"),
+            &RequestsQuery { namespace, run, after, limit, payloads },
+        )?)
+        .await
+    }
+
+    async fn reply(&self, run: RunId, reply: Reply, _by: &str) -> Result<RunView, Error> {
+        let Reply { answer, text, request } = reply;
+        self.json(Call::post_json(format!("{API}/runs/{run}/answer"), &NewAnswer { answer, text, request })?)
+            .await
+    }
+
+    async fn consents(&self, namespace: Option<&str>) -> Result<Vec<Granted>, Error> {
+        let query = ConsentsQuery { namespace: namespace.map(str::to_owned) };
+        self.json(get_with(format!("{API}/consents"), &query)?).await
+    }
+
+    async fn revoke(
+        &self,
+        Standing { namespace, agent, family }: Standing,
+        _by: &str,
+    ) -> Result<bool, Error> {
+        let path = format!("{API}/namespaces/{}/consents/revoke", segment(&namespace));
+        self.json(Call::post_json(path, &Revocation { agent, family })?).await
+    }
+
+    async fn usage(&self, filter: UsageFilter) -> Result<UsageReport, Error> {
+        self.json(get_with(format!("{API}/usage"), &filter)?).await
     }
 
     async fn cancel(&self, run: RunId, _by: &str) -> Result<RunView, Error> {

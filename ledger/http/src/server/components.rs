@@ -65,6 +65,10 @@ async fn node_call(Node(key): Node, State(context): Shared, Json(call): Json<Nod
         NodeCall::Heartbeat(heartbeat) => reply(node.heartbeat(heartbeat).await),
         NodeCall::Catalog { known, wait } => reply(node.catalog(known, wait).await),
         NodeCall::Claim(request) => reply(node.claim(request).await),
+        NodeCall::Children(request) => reply(node.children(request).await),
+        NodeCall::Definitions { namespace, targets } => reply(node.definitions(&namespace, targets).await),
+        NodeCall::Consented(consent) => reply(node.consented(consent).await),
+        NodeCall::Live(pieces) => reply(node.live(pieces).await),
         NodeCall::Leave => reply(node.leave().await),
     }
 }

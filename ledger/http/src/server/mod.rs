@@ -124,9 +124,11 @@ impl IntoResponse for Rejection {
             | Error::UnknownRun(_)
             | Error::UnknownOrganisation(_)
             | Error::UnknownPolicy => StatusCode::NOT_FOUND,
-            Error::WrongPhase { .. } | Error::KeyReused(_) | Error::Refused(_) | Error::Diverged(_) => {
-                StatusCode::CONFLICT
-            }
+            Error::WrongPhase { .. }
+            | Error::Settled(_)
+            | Error::KeyReused(_)
+            | Error::Refused(_)
+            | Error::Diverged(_) => StatusCode::CONFLICT,
             Error::Backlog { .. } => StatusCode::TOO_MANY_REQUESTS,
             Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             Error::Unusable(_) => StatusCode::INTERNAL_SERVER_ERROR,

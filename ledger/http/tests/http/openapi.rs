@@ -41,7 +41,7 @@ impl Scene {
         let health =
             [("local".into(), Health::Ready), ("far".into(), Health::Down { reason: "Timeout".into() })];
         let node = release.node(&SecretKey::generate()).await.ledger;
-        node.heartbeat(Heartbeat { health: health.into(), holding: Vec::new() }).await.unwrap();
+        node.heartbeat(Heartbeat { health: health.into(), ..Heartbeat::default() }).await.unwrap();
         let policy = release.ledger.in_force("cases").await.unwrap().leaf.to_string();
         Self { release, finished, pending, policy }
     }

@@ -1,6 +1,7 @@
 //! A run as server-sent events. They are read from the log, so any replica can continue any stream.
+//! Only the live text comes from memory.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::ready, sync::Arc, time::Duration};
 
 use aedile_ledger::{
     Error, RunId, UserApi,
@@ -14,7 +15,10 @@ use axum::{
         sse::{Event, KeepAlive},
     },
 };
-use futures::{StreamExt, stream};
+use futures::{
+    StreamExt,
+    stream::{self, PollNext},
+};
 
 use super::{
     Operation,
@@ -22,7 +26,7 @@ use super::{
 };
 use crate::{
     server::{Context, Reply, Shared, caller::User},
-    wire::{EventsQuery, Refused},
+    wire::{EventsQuery, Refused, TEXT_EVENT},
 };
 
 const LAST_EVENT_ID: &str = "Last-Event-ID";
@@ -36,7 +40,8 @@ pub fn operations() -> Vec<Operation> {
         Operation::get("/runs/{run}/events", events)
             .about(
                 "followRun",
-                "Events `entry` (a Logged, with its `seq` as id), `run` (a Run) and `refusal` (a Refusal)",
+                "Events `entry` (a Logged, with its `seq` as id), `run` (a Run), `refusal` (a Refusal), \
+                 and with `payloads`, `text`: a piece of an answer, with its `step` and `offset`",
                 "`get runs`, or with `payloads`, `get runs/log`",
             )
             .query::<EventsQuery>()
@@ -50,7 +55,7 @@ async fn events(
     user: User,
     State(context): Shared,
     Path(run): Path<RunId>,
-    Query(EventsQuery { payloads }): Query<EventsQuery>,
+    Query(EventsQuery { payloads, no_entries }): Query<EventsQuery>,
     headers: HeaderMap,
 ) -> Reply<Response> {
     let view = context.authorise(&user, right_to_entries(payloads), run).await?;
@@ -59,7 +64,9 @@ async fn events(
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     let over = tokio::time::timeout(STREAM_LIFE, context.shutdown.clone().cancelled_owned());
-    let follower = Follower { context, user, run, payloads, next, seen: None };
+    let live = if payloads { context.ledger.live(run).await? } else { stream::pending().boxed() };
+    let texts = live.map(|piece| Some(Event::default().event(TEXT_EVENT).json_data(piece)));
+    let follower = Follower { context, user, run, payloads, no_entries, next, seen: None };
     let changes = stream::unfold(Some(follower), async |follower| {
         let mut follower = follower?;
         Some(match follower.next_change().await {
@@ -67,7 +74,10 @@ async fn events(
             Err(error) => (vec![Event::default().event("refusal").json_data(Refused::from(error))], None),
         })
     });
-    let events = changes.flat_map(stream::iter).take_until(over);
+    // `None` marks the end of the run. Text goes first, so that it comes before the entry that records it.
+    let changes = changes.flat_map(stream::iter).map(Some).chain(stream::iter([None]));
+    let both = stream::select_with_strategy(texts, changes, |(): &mut ()| PollNext::Left);
+    let events = both.scan((), |(), event| ready(event)).take_until(over);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
@@ -85,6 +95,7 @@ struct Follower {
     user: User,
     run: RunId,
     payloads: bool,
+    no_entries: bool,
     next: u32,
     /// The revision that was last sent.
     seen: Option<u64>,
@@ -102,7 +113,11 @@ impl Follower {
         if self.seen.replace(view.revision) == Some(view.revision) {
             return Ok((Vec::new(), false));
         }
-        let entries = ledger.entries(self.run, self.next, self.payloads).await?;
+        let entries = if self.no_entries {
+            Vec::new()
+        } else {
+            ledger.entries(self.run, self.next, self.payloads).await?
+        };
         let mut events: Events = (self.next..view.entries)
             .zip(entries)
             .map(|(seq, logged)| Event::default().event("entry").id(seq.to_string()).json_data(logged))

@@ -6,9 +6,11 @@
 mod events;
 mod logs;
 mod operation;
+mod requests;
 mod rights;
 mod runs;
 mod shapes;
+mod usage;
 
 use aedile_ledger::{UserApi, VerifierKey, api::Fleet};
 use axum::{Json, extract::State};
@@ -29,7 +31,17 @@ fn operations() -> Vec<Operation> {
             .about("getOpenApi", "This document", "any identity")
             .returns::<Value>(),
     ];
-    [runs::operations(), events::operations(), logs::operations(), own].into_iter().flatten().collect()
+    [
+        runs::operations(),
+        events::operations(),
+        requests::operations(),
+        usage::operations(),
+        logs::operations(),
+        own,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub(super) fn routes() -> Routes {
@@ -47,5 +59,6 @@ async fn key(_: User, State(context): Shared) -> Reply<Json<VerifierKey>> {
 
 async fn fleet(user: User, State(context): Shared) -> Reply<Json<Fleet>> {
     user.require(Right::List, None).await?;
-    Ok(Json(context.ledger.fleet().await?))
+    // What MCP servers offer is for the operator.
+    Ok(Json(Fleet { servers: Default::default(), ..context.ledger.fleet().await? }))
 }

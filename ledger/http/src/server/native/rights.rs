@@ -19,6 +19,13 @@ impl Context {
         }
     }
 
+    /// A gateway call has no payloads.
+    pub(super) async fn authorise_call(&self, user: &User, call: RunId) -> Result<(), Error> {
+        let namespace =
+            self.ledger.entries(call, 0, false).await?.pop().and_then(|last| last.entry.namespace);
+        user.may(Right::Get, namespace.as_deref()).await?.then_some(()).ok_or(Error::UnknownRun(call))
+    }
+
     pub(super) async fn authorise_log(&self, user: &User, org: &str) -> Result<(), Error> {
         let found = self.ledger.organisations().await?.into_iter().find(|found| found.name == org);
         if may_read_log(user, &found.map(|found| found.namespaces).unwrap_or_default()).await? {

@@ -20,15 +20,17 @@ use super::{
 };
 use crate::{
     server::{Reply, Shared, caller::User, cluster::Right},
-    wire::{EntriesQuery, IDEMPOTENCY_KEY, MAX_NEW_RUN, NewAnswer, NewRun, RunQuery, RunsQuery},
+    wire::{EntriesQuery, IDEMPOTENCY_KEY, MAX_NEW_RUN, NewRun, RunQuery, RunsQuery},
 };
-
-const MAX_ANSWER: usize = 1 << 10;
 
 pub fn operations() -> Vec<Operation> {
     vec![
         Operation::post("/namespaces/{namespace}/runs", submit)
-            .about("startRun", "Start a run; the answer comes once it is on disk", "`create runs`")
+            .about(
+                "startRun",
+                "Start a run; the answer comes once it is on disk",
+                "`create runs`, and with `continues`, `get runs/log`",
+            )
             .header(IDEMPOTENCY_KEY, "The same request with the same key answers with the first run.")
             .takes::<NewRun>(MAX_NEW_RUN)
             .returns::<shapes::Run>(),
@@ -41,7 +43,11 @@ pub fn operations() -> Vec<Operation> {
             .query::<RunQuery>()
             .returns::<shapes::Run>(),
         Operation::get("/runs/{run}/entries", entries)
-            .about("listRunEntries", "A run's entries", "`get runs`, or with `payloads`, `get runs/log`")
+            .about(
+                "listRunEntries",
+                "The entries of a run or a gateway call",
+                "`get runs`, or with `payloads`, `get runs/log`",
+            )
             .query::<EntriesQuery>()
             .returns::<Vec<shapes::Logged>>(),
         Operation::get("/runs/{run}/proof", prove)
@@ -52,17 +58,17 @@ pub fn operations() -> Vec<Operation> {
             )
             .returns::<shapes::RunProof>(),
         Operation::post("/runs/{run}/resume", resume)
-            .about("resumeRun", "Continue a Held or Queued run", "`update runs`")
-            .returns::<shapes::Run>(),
-        Operation::post("/runs/{run}/answer", answer)
-            .about("answerRun", "Say whether an interrupted step took effect", "`update runs`")
-            .takes::<NewAnswer>(MAX_ANSWER)
+            .about("resumeRun", "Continue a Held or Queued run, or its descendants", "`update runs`")
             .returns::<shapes::Run>(),
         Operation::post("/runs/{run}/cancel", cancel)
-            .about("cancelRun", "End a run", "`update runs`")
+            .about("cancelRun", "End a run and its descendants", "`update runs`")
             .returns::<shapes::Run>(),
         Operation::post("/runs/{run}/erase", erase)
-            .about("eraseRun", "Destroy the payloads of a run that has ended", "`delete runs/log`")
+            .about(
+                "eraseRun",
+                "Destroy the payloads of a run that has ended, and of its descendants",
+                "`delete runs/log`",
+            )
             .returns::<shapes::Run>(),
         Operation::get("/namespaces/{namespace}/policy", in_force)
             .about("getPolicyInForce", "A namespace's latest policy entry", "`get runs`")
@@ -78,13 +84,24 @@ async fn submit(
     State(context): Shared,
     Path(namespace): Path<String>,
     headers: HeaderMap,
-    Json(NewRun { agent, message, class }): Json<NewRun>,
+    Json(NewRun { agent, message, continues, class }): Json<NewRun>,
 ) -> Reply<Json<RunView>> {
     user.require(Right::Create, Some(named(&namespace)?)).await?;
+    if let Some(last) = continues {
+        context.authorise(&user, Right::ReadPayloads, last).await?;
+    }
     let key = headers.get(IDEMPOTENCY_KEY).map(|key| key.to_str().map(str::to_owned)).transpose();
     let key = key.map_err(|_| Error::Invalid("Idempotency-Key must be ASCII".into()))?;
-    let submission =
-        Submission { namespace, agent, message, class, by: user.name().to_owned(), key, object: None };
+    let submission = Submission {
+        namespace,
+        agent,
+        message,
+        continues,
+        class,
+        by: user.name().to_owned(),
+        key,
+        object: None,
+    };
     Ok(Json(without_material(context.ledger.submit(submission).await?)))
 }
 
@@ -116,7 +133,11 @@ async fn entries(
     Path(run): Path<RunId>,
     Query(query): Query<EntriesQuery>,
 ) -> Reply<Json<Vec<Logged>>> {
-    context.authorise(&user, right_to_entries(query.payloads), run).await?;
+    if run.is_call() {
+        context.authorise_call(&user, run).await?;
+    } else {
+        context.authorise(&user, right_to_entries(query.payloads), run).await?;
+    }
     Ok(Json(context.ledger.entries(run, query.from, query.payloads).await?))
 }
 
@@ -130,16 +151,6 @@ async fn prove(user: User, State(context): Shared, Path(run): Path<RunId>) -> Re
 async fn resume(user: User, State(context): Shared, Path(run): Path<RunId>) -> Reply<Json<RunView>> {
     context.authorise(&user, Right::Update, run).await?;
     Ok(Json(without_material(context.ledger.resume(run, user.name()).await?)))
-}
-
-async fn answer(
-    user: User,
-    State(context): Shared,
-    Path(run): Path<RunId>,
-    Json(NewAnswer { answer }): Json<NewAnswer>,
-) -> Reply<Json<RunView>> {
-    context.authorise(&user, Right::Update, run).await?;
-    Ok(Json(without_material(context.ledger.answer(run, answer, user.name()).await?)))
 }
 
 async fn cancel(user: User, State(context): Shared, Path(run): Path<RunId>) -> Reply<Json<RunView>> {

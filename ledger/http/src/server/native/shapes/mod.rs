@@ -2,9 +2,13 @@
 
 #![expect(dead_code, reason = "only their schemas are used")]
 
+mod requests;
+mod usage;
+
 use std::collections::BTreeMap;
 
-use aedile_crds::{Class, Phase};
+pub use self::{requests::*, usage::*};
+use aedile_crds::{Class, Phase, StepStatus};
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
@@ -15,16 +19,25 @@ pub struct Run {
     run: String,
     org: String,
     namespace: String,
+    /// An agent's name, or `workflow/NAME`.
     agent: String,
     /// Who started it.
     by: String,
     object: Option<RunObject>,
+    /// The run that started it.
+    parent: Option<String>,
     phase: Phase,
     class: Class,
     /// Why it stopped without an answer: a code such as `SubstratesDown`.
     reason: Option<String>,
     /// The substrates that a Queued run waits for.
     awaits: Vec<String>,
+    /// When a parked run goes on by itself, or its request expires.
+    #[schemars(extend("format" = "date-time"))]
+    until: Option<String>,
+    /// A workflow's steps, in the order that they began.
+    progress: Vec<StepStatus>,
+    spent: Spent,
     /// Model calls that were placed.
     steps: u32,
     tool_calls: u32,
@@ -45,6 +58,17 @@ pub struct Run {
     answer: Option<String>,
     /// What else a stopped run has to say, such as a substrate's error text. Only with `payloads`.
     detail: Option<String>,
+}
+
+/// By a run and all its descendants. A model call that has no result counts as it was reserved.
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Spent {
+    steps: u32,
+    tool_calls: u32,
+    tokens: u64,
+    /// How long at least one of them was in a call.
+    wall_clock_ms: u64,
 }
 
 /// The Run resource that a run was submitted for.
