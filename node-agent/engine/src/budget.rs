@@ -9,6 +9,8 @@ pub struct Budget {
     pub tool_calls: u32,
     /// Time in calls; waiting does not count.
     pub wall_clock: Duration,
+    /// Sent and generated.
+    pub tokens: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +18,7 @@ pub struct Spent {
     pub steps: u32,
     pub tool_calls: u32,
     pub wall_clock: Duration,
+    pub tokens: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +26,7 @@ pub enum Exhausted {
     Steps,
     ToolCalls,
     WallClock,
+    Tokens,
 }
 
 impl Budget {
@@ -34,6 +38,12 @@ impl Budget {
     /// The time that one more tool call may take, if there is room for it.
     pub fn for_tool_call(&self, spent: &Spent) -> Result<Duration, Exhausted> {
         if spent.tool_calls >= self.tool_calls { Err(Exhausted::ToolCalls) } else { self.time_left(spent) }
+    }
+
+    /// The most that a reply to `input` tokens may have, if tokens are counted.
+    pub fn for_reply(&self, spent: &Spent, input: u64) -> Result<Option<u64>, Exhausted> {
+        let left = |tokens: u64| tokens.checked_sub(spent.tokens + input).filter(|left| *left > 0);
+        self.tokens.map(|tokens| left(tokens).ok_or(Exhausted::Tokens)).transpose()
     }
 
     pub fn time_left(&self, spent: &Spent) -> Result<Duration, Exhausted> {
@@ -48,11 +58,13 @@ impl Budget {
 mod tests {
     use super::*;
 
-    const BUDGET: Budget = Budget { steps: 2, tool_calls: 1, wall_clock: Duration::from_secs(10) };
+    const BUDGET: Budget = Budget { steps: 2, tool_calls: 1, wall_clock: Duration::from_secs(10), tokens: Some(100) };
 
     #[test]
     fn each_limit_stops_only_what_it_counts() {
-        let spent = Spent { steps: 1, tool_calls: 1, wall_clock: Duration::from_secs(4) };
+        let spent = Spent { steps: 1, tool_calls: 1, wall_clock: Duration::from_secs(4), tokens: 60 };
+        assert_eq!(BUDGET.for_reply(&spent, 30), Ok(Some(10)));
+        assert_eq!(BUDGET.for_reply(&spent, 40), Err(Exhausted::Tokens));
         assert_eq!(BUDGET.for_step(&spent), Ok(Duration::from_secs(6)));
         assert_eq!(BUDGET.for_tool_call(&spent), Err(Exhausted::ToolCalls));
 

@@ -6,10 +6,19 @@
 
 #![forbid(clippy::disallowed_methods, clippy::disallowed_types, clippy::print_stderr, clippy::print_stdout)]
 
+mod alias;
 mod budget;
+mod context;
 mod conversation;
 mod message;
+mod plan;
+pub mod schema;
+#[cfg(test)]
+mod tests;
 
+pub use alias::alias;
 pub use budget::{Budget, Exhausted, Spent};
-pub use conversation::{Conversation, Next, OutOfTurn};
-pub use message::{Completion, Message, ModelRequest, ToolCall, ToolResult, ToolSpec, Usage};
+pub use context::{Context, cut, transcript};
+pub use conversation::{Conversation, GaveUp, Method, Next, OutOfTurn};
+pub use message::{Completion, Expect, Message, ModelRequest, ToolCall, ToolResult, ToolSpec, Usage};
+pub use plan::{Plan, Planning};

@@ -7,10 +7,33 @@ use serde_json::Value;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelRequest {
     pub system: String,
+    /// What the model should know of tools that are missing. It follows the system prompt.
+    pub notice: String,
     pub messages: Vec<Message>,
     pub tools: Vec<ToolSpec>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
+    pub expect: Expect,
+    /// The substrate can hold the reply to `expect` while it is written.
+    pub constrained: bool,
+}
+
+impl ModelRequest {
+    pub fn system_prompt(&self) -> String {
+        let gap = if self.system.is_empty() || self.notice.is_empty() { "" } else { "\n\n" };
+        [&self.system, gap, &self.notice].concat()
+    }
+}
+
+/// The form that a reply must have.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Expect {
+    #[default]
+    Anything,
+    /// JSON that fits this schema, and no tool call.
+    Json(Value),
+    /// A call to this tool, or its arguments alone as JSON. Only a `constrained` request asks for it.
+    Call(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +43,19 @@ pub enum Message {
     Tool { call_id: String, result: ToolResult },
 }
 
-/// A tool as the model sees it.
+impl Message {
+    /// How much of a context it takes up.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::User(text) | Self::Tool { result: ToolResult { text, .. }, .. } => text.len(),
+            Self::Assistant { text, tool_calls } => {
+                text.len() + tool_calls.iter().map(|call| call.arguments.to_string().len()).sum::<usize>()
+            }
+        }
+    }
+}
+
+/// A tool as the model sees it, but for its name: see [`alias`](crate::alias).
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
     pub name: String,

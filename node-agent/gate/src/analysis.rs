@@ -41,6 +41,7 @@ impl Gate {
         self.classify(perimeter);
         while let Some((index, name, analyzer)) = self.unanalysed(perimeter) {
             let label = self.state.material.label_through(index + 1);
+            self.state.material.changed_from(index);
             let Piece { message, analyses, scan, .. } = self.state.pieces().nth(index).ok_or(Unreadable)?;
             let scan = scan.get_or_insert_default();
             if let Some(known) = analyses.iter().find(|known| known.analyzer == *analyzer) {
@@ -58,9 +59,9 @@ impl Gate {
                     texts: texts(message).into_iter().map(Into::into).collect(),
                 };
                 let time_left = self.time_left(perimeter)?;
-                let decision = Event::Analysis { policy: perimeter.digest, label, analyzer: name.to_owned() };
-                let receipt = self.commit(decision, None).await?;
-                return Ok(Some(self.clear(receipt, call, time_left).await));
+                let (policy, analyzer) = (perimeter.digest, name.to_owned());
+                let receipt = self.commit(Event::Analysis { policy, label, analyzer }, None).await?;
+                return Ok(Some(self.clear(&receipt, 0, call, time_left).await?));
             }
             scan.analysed += 1;
         }

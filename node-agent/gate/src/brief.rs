@@ -6,8 +6,8 @@ use aedile_policies::{Form, Label, brief::longest_quote};
 
 use crate::{
     Halt, Perimeter,
-    inference::Offer,
-    material::{Piece, described, texts},
+    inference::Candidate,
+    material::{Piece, reworded, texts},
 };
 
 const LONGEST_QUOTE: usize = 15;
@@ -22,20 +22,20 @@ pub(crate) fn commission(whole: &ModelRequest) -> ModelRequest {
     ModelRequest {
         system: INSTRUCTIONS.to_owned(),
         messages: vec![Message::User(transcript(whole))],
-        tools: Vec::new(),
         temperature: Some(0.0),
         max_tokens: Some(MOST_TOKENS),
+        ..ModelRequest::default()
     }
 }
 
 /// The summary in place of the conversation, mission included, if it is fit to cross.
-pub(crate) fn offer(summary: &Piece, whole: Offer, perimeter: &Perimeter) -> Result<Offer, Halt> {
+pub(crate) fn candidate(summary: &Piece, whole: &Candidate, tools: &Label, perimeter: &Perimeter) -> Result<Candidate, Halt> {
     let rule = perimeter.policy.rules.rule_for(whole.label.class());
     // The run's class can have risen since the brief was commissioned: the brief itself is scanned too.
     let class = rule.and_then(|(_, rule)| rule.brief_class).ok_or(Halt::held(Reason::BriefRejected))?;
     let mut label = Label::from_source("brief", class);
     label.join(summary.label());
-    label.join(&described(&perimeter.classifier, &whole.request.tools));
+    label.join(tools);
 
     let text = texts(&summary.message).concat();
     let sources = [transcript(&whole.request), bare(&whole.request)];
@@ -43,21 +43,11 @@ pub(crate) fn offer(summary: &Piece, whole: Offer, perimeter: &Perimeter) -> Res
     if label.class() > class || label.sealed || whole.label.sealed || quotes || text.trim().is_empty() {
         return Err(Halt::held(Reason::BriefRejected));
     }
-    let request =
-        ModelRequest { system: String::new(), messages: vec![Message::User(text)], ..whole.request };
-    Ok(Offer { form: Form::Brief, request, label, payload: None })
+    Ok(Candidate::new(Form::Brief, reworded(&whole.request, String::new(), vec![Message::User(text)]), label))
 }
 
 fn transcript(request: &ModelRequest) -> String {
-    let turns = request.messages.iter().map(|message| {
-        let speaker = match message {
-            Message::User(_) => "User",
-            Message::Assistant { .. } => "Assistant",
-            Message::Tool { .. } => "Tool result",
-        };
-        format!("\n\n{speaker}: {}", texts(message).join("\n"))
-    });
-    [format!("Mission: {}", request.system)].into_iter().chain(turns).collect()
+    format!("Mission: {}\n\n{}", request.system, aedile_engine::transcript(&request.messages, usize::MAX))
 }
 
 /// What tools showed and were given, without the line numbers and escapes that would break up a quote.

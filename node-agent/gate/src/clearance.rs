@@ -1,9 +1,12 @@
 //! Proof that a step's decision is on the ledger's disk.
 
-use std::time::Duration;
+use std::{any::Any, time::Duration};
 
-use aedile_ledger::Receipt;
+use aedile_ledger::{Receipt, StepId};
+use aedile_policies::Label;
 use tokio::{sync::watch, time::Instant};
+
+use crate::ToolPlan;
 
 /// The right to carry out one step, once, while the node's lease lasts.
 ///
@@ -15,8 +18,15 @@ use tokio::{sync::watch, time::Instant};
 #[must_use = "the ledger says that this step was cleared"]
 pub struct Clearance<T> {
     step: T,
-    lease: LeaseClock,
-    time_left: Duration,
+    terms: Terms,
+}
+
+/// What was decided about a step.
+pub(crate) struct Terms {
+    pub id: StepId,
+    pub label: Label,
+    pub lease: LeaseClock,
+    pub time_left: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -24,18 +34,36 @@ pub struct Clearance<T> {
 pub struct Expired;
 
 impl<T> Clearance<T> {
-    pub(crate) fn new(_: Receipt, step: T, lease: LeaseClock, time_left: Duration) -> Self {
-        Self { step, lease, time_left }
+    pub(crate) fn new(_: &Receipt, step: T, terms: Terms) -> Self {
+        Self { step, terms }
+    }
+
+    /// The entry that holds the decision.
+    pub fn id(&self) -> StepId {
+        self.terms.id
+    }
+
+    /// The label of what the step sends.
+    pub fn label(&self) -> &Label {
+        &self.terms.label
     }
 
     /// What remains of the run's wall-clock budget.
     pub fn time_left(&self) -> Duration {
-        self.time_left
+        self.terms.time_left
     }
 
     /// An executor calls this at the last moment before it acts.
     pub fn redeem(self) -> Result<T, Expired> {
-        if self.lease.is_live() { Ok(self.step) } else { Err(Expired) }
+        if self.terms.lease.is_live() { Ok(self.step) } else { Err(Expired) }
+    }
+}
+
+impl Clearance<Box<dyn ToolPlan>> {
+    /// The same clearance, if its plan is a `P`.
+    pub fn downcast<P: ToolPlan>(self) -> Option<Clearance<P>> {
+        let plan: Box<dyn Any> = self.step;
+        Some(Clearance { step: *plan.downcast().ok()?, terms: self.terms })
     }
 }
 

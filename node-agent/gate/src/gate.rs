@@ -3,16 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use aedile_crds::{AgentSpec, Class, Phase};
-use aedile_engine::ToolSpec;
 use aedile_ledger::{Entry, Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
 use aedile_policies::Label;
 use serde::Serialize;
 
 use crate::{
     Clearance, Ending, Halt, LeaseClock, Perimeter, Recorder, Step,
-    journal::Journal,
-    material::described,
-    payload::{Note, Timed},
+    clearance::Terms,
+    journal::{Draft, Journal},
+    offered::Offered,
+    payload::Timed,
     state::{State, Unreadable},
 };
 
@@ -21,25 +21,27 @@ const DEFERRED_BYTES: usize = 1 << 20;
 
 pub struct Gate {
     pub(crate) state: State,
-    journal: Journal,
+    pub(crate) journal: Journal,
     lease: LeaseClock,
-    /// The policy that the material was last scanned under, and the label of the tools it allows.
-    scanned: Option<(Arc<Perimeter>, Label)>,
+    /// The policy that the material was last labelled under.
+    scanned: Option<Arc<Perimeter>>,
+    pub(crate) offered: Offered,
+    /// The tool whose arguments the model has just got wrong.
+    pub(crate) misused: Option<String>,
 }
 
 impl Gate {
     /// Rebuilds a claimed run. One whose journal cannot be read is held, and gets no gate.
     pub async fn open(
         claim: Claim,
-        tools: &[ToolSpec],
         recorder: Arc<Recorder>,
         lease: LeaseClock,
     ) -> Result<Option<Self>, Halt> {
         let whole = usize::try_from(claim.next).is_ok_and(|next| next == claim.journal.len());
-        let state = State::fold(&claim.journal, tools).ok().filter(|_| whole);
+        let state = State::fold(&claim.journal).ok().filter(|_| whole);
         let mut journal = Journal::new(recorder, claim.org, claim.namespace, claim.lease, claim.next);
         if let Some(state) = state {
-            return Ok(Some(Self { state, journal, lease, scanned: None }));
+            return Ok(Some(Self { state, journal, lease, scanned: None, offered: Offered::default(), misused: None }));
         }
         let stop =
             Stop { reason: Some(Reason::JournalUnreadable), ..Stop::new(Phase::Held, Class::Restricted) };
@@ -47,8 +49,12 @@ impl Gate {
         Ok(None)
     }
 
-    pub fn agent(&self) -> &AgentSpec {
+    pub fn agent(&self) -> &Arc<AgentSpec> {
         &self.state.agent
+    }
+
+    pub fn agent_name(&self) -> &str {
+        &self.state.name
     }
 
     /// What the run wants to do next.
@@ -60,29 +66,13 @@ impl Gate {
     pub async fn succeed(&mut self, perimeter: &Arc<Perimeter>) -> Result<(), Halt> {
         let class = self.classify(perimeter).class();
         let status = (class <= perimeter.policy.rules.status_max_class).then_some(perimeter.digest);
-        let stop = Stop { detail: self.state.last_reply, status, ..Stop::new(Phase::Succeeded, class) };
+        let stop = Stop { detail: self.state.answer, status, ..Stop::new(Phase::Succeeded, class) };
         self.commit(Event::Stopped(stop), None).await.map(drop)
     }
 
-    /// A decision to hold or queue is committed with its stop, so that no change of policy can fall
-    /// between the two and go unnoticed by a run that waits for one.
-    pub async fn stop(
-        &mut self,
-        Ending { phase, reason, awaits, detail, decision }: Ending,
-    ) -> Result<(), Halt> {
-        let (mut seq, mut class, mut records) =
-            (self.journal.next(), self.state.material.recorded.class(), Vec::new());
-        if let Some(decision) = decision {
-            class = decision.label().map_or(class, |label| class.max(label.class()));
-            records.push(Record::new(self.journal.entry(*decision), None)?);
-            seq += 1;
-        }
-        let payload = detail.as_deref().map(|text| Payload::new(&Note { text })).transpose()?;
-        let detail = if payload.is_some() { Some(seq) } else { self.state.last_failure };
-        let stop = Event::Stopped(Stop { reason: Some(reason), awaits, detail, ..Stop::new(phase, class) });
-        records.push(Record::new(Entry { seq: Some(seq), ..self.journal.entry(stop) }, payload)?);
-        self.journal.commit(records).await?;
-        Ok(())
+    pub async fn stop(&mut self, ending: Ending) -> Result<(), Halt> {
+        let class = self.state.material.recorded.class().max(self.state.material.label(&Label::default()).class());
+        self.journal.stop(ending, class, self.state.last_failure).await
     }
 
     /// What remains of the run's wall-clock budget.
@@ -95,38 +85,48 @@ impl Gate {
         Ok(self.journal.flush().await?)
     }
 
-    /// Scans what has not been scanned under this policy, and returns the label of the whole run.
+    /// Labels what has not been labelled under this policy, and returns the label of the whole run. Text is
+    /// scanned again only if the classification rules differ from those that it was last scanned by.
     pub(crate) fn classify(&mut self, perimeter: &Arc<Perimeter>) -> Label {
-        let current = self.scanned.take().filter(|(scanned, _)| Arc::ptr_eq(scanned, perimeter));
-        for piece in self.state.pieces() {
-            if current.is_none() {
-                piece.scan = None;
-            }
-            piece.scan(perimeter);
+        if !self.scanned.as_ref().is_some_and(|scanned| Arc::ptr_eq(scanned, perimeter)) {
+            self.scanned = Some(perimeter.clone());
+            self.state.pieces().for_each(|piece| piece.scan = None);
+            self.state.material.changed_from(0);
         }
-        let (_, tools) = self.scanned.insert(current.unwrap_or_else(|| {
-            (perimeter.clone(), described(&perimeter.classifier, &self.state.conversation.transcript().tools))
-        }));
-        self.state.material.label(tools)
+        self.state.material.scan(perimeter);
+        self.state.brief.iter_mut().for_each(|(summary, _)| summary.scan(perimeter));
+        self.state.material.label(&self.offered.label)
     }
 
     /// Records a decision, and returns once it is on disk.
     pub(crate) async fn commit(&mut self, event: Event, payload: Option<Payload>) -> Result<Receipt, Halt> {
-        let entry = self.journal.entry(event);
-        let receipt = self.journal.commit(vec![Record::new(entry.clone(), payload.clone())?]).await?;
-        self.state.apply(&entry, payload.as_ref())?;
+        self.commit_all(vec![(event, payload)]).await
+    }
+
+    pub(crate) async fn commit_all(&mut self, drafts: Vec<Draft>) -> Result<Receipt, Halt> {
+        let (receipt, written) = self.journal.write(drafts).await?;
+        written.iter().try_for_each(|(entry, payload)| self.state.apply(entry, payload.as_ref()))?;
         Ok(receipt)
     }
 
-    /// After an outage, a receipt can come before the lease is renewed.
-    pub(crate) async fn clear<T>(&self, receipt: Receipt, step: T, time_left: Duration) -> Clearance<T> {
-        self.lease.live().await;
-        Clearance::new(receipt, step, self.lease.clone(), time_left)
+    /// Clears the `nth` open step, which `receipt` covers. After an outage, a receipt can come before the
+    /// lease is renewed.
+    pub(crate) async fn clear<T>(
+        &self,
+        receipt: &Receipt,
+        nth: usize,
+        step: T,
+        time_left: Duration,
+    ) -> Result<Clearance<T>, Halt> {
+        let open = self.state.open.get(nth).ok_or(Unreadable)?;
+        let (id, label, lease) = (self.journal.step(open.seq), open.label.clone(), self.lease.clone());
+        lease.live().await;
+        Ok(Clearance::new(receipt, step, Terms { id, label, lease, time_left }))
     }
 
-    /// The label of what the open step sent, as it passes to whatever comes back.
+    /// The label of what the first open step sent, as it passes to whatever comes back.
     pub(crate) fn sent(&self) -> Result<Label, Halt> {
-        Ok(self.state.open.as_ref().ok_or(Unreadable)?.label.fixed())
+        Ok(self.state.open.front().ok_or(Unreadable)?.label.fixed())
     }
 
     /// Records a result. Nothing waits on it, so it is committed with the next decision.
@@ -139,8 +139,12 @@ impl Gate {
         let milliseconds = took.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX);
         let payload = Payload::new(&Timed { outcome, milliseconds })
             .map_err(|error| Halt::End(Ending::new(Phase::Failed, Reason::InvalidResponse).because(error)))?;
+        self.defer(event, Some(payload)).await
+    }
+
+    pub(crate) async fn defer(&mut self, event: Event, payload: Option<Payload>) -> Result<(), Halt> {
         let entry = self.journal.entry(event);
-        let record = Record::new(entry.clone(), Some(payload))?;
+        let record = Record::new(entry.clone(), payload)?;
         self.state.apply(&entry, record.payload())?;
         let large = record.size() > DEFERRED_BYTES;
         self.journal.defer(record);

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use aedile_ledger::{Entry, Event, Receipt, Record, api::Lease};
+use aedile_crds::Class;
+use aedile_ledger::{Entry, Event, Payload, Receipt, Record, StepId, api::Lease, entry::Stop};
 
-use crate::{Recorder, recorder::NotRecorded};
+use crate::{Ending, Halt, Recorder, halt::Grounds, payload::Note, recorder::NotRecorded};
+
+/// An event and its payload, before it has a number.
+pub(crate) type Draft = (Event, Option<Payload>);
 
 pub(crate) struct Journal {
     recorder: Arc<Recorder>,
@@ -30,6 +34,10 @@ impl Journal {
         self.next
     }
 
+    pub fn step(&self, seq: u32) -> StepId {
+        StepId { run: self.lease.run, seq }
+    }
+
     pub fn defer(&mut self, record: Record) {
         self.deferred.push(record);
         self.next += 1;
@@ -43,6 +51,37 @@ impl Journal {
         self.deferred.clear();
         self.next += count;
         Ok(receipt)
+    }
+
+    /// Commits all of `drafts` or none, and returns them as they were written.
+    pub async fn write(&mut self, drafts: Vec<Draft>) -> Result<(Receipt, Vec<(Entry, Option<Payload>)>), Halt> {
+        let number = |(seq, (event, payload))| (Entry { seq: Some(seq), ..self.entry(event) }, payload);
+        let entries: Vec<_> = (self.next..).zip(drafts).map(number).collect();
+        let records = entries.iter().map(|(entry, payload)| Record::new(entry.clone(), payload.clone()));
+        Ok((self.commit(records.collect::<Result<_, _>>()?).await?, entries))
+    }
+
+    /// Ends or parks a run of `class`. `detail` is the entry that says why, if the ending does not.
+    ///
+    /// A decision to hold, queue or ask is committed with its stop, so that no change of policy can fall
+    /// between the two and go unnoticed by a run that waits for one.
+    pub async fn stop(&mut self, ending: Ending, mut class: Class, mut detail: Option<u32>) -> Result<(), Halt> {
+        let Ending { phase, reason, awaits, detail: text, until, grounds } = ending;
+        let mut payload = text.map(|text| Payload::new(&Note::new(text))).transpose()?;
+        let mut drafts = Vec::new();
+        match grounds.map(|grounds| *grounds) {
+            Some(Grounds::Decision(decision, shown)) => {
+                class = decision.label().map_or(class, |label| class.max(label.class()));
+                detail = shown.as_ref().map(|_| self.next).or(detail);
+                drafts.push((decision, shown));
+            }
+            Some(Grounds::Request(asked)) => payload = Some(Payload::new(&asked)?),
+            None => {}
+        }
+        let detail = payload.as_ref().map(|_| self.next + drafts.len() as u32).or(detail);
+        let stop = Stop { reason: Some(reason), awaits, detail, until, ..Stop::new(phase, class) };
+        drafts.push((Event::Stopped(stop), payload));
+        self.write(drafts).await.map(drop)
     }
 
     pub async fn flush(&mut self) -> Result<(), NotRecorded> {

@@ -6,8 +6,11 @@
 //! receipt into a [`Clearance`]. Executors accept nothing else, and nothing else can make one.
 
 mod analysis;
+mod answers;
 mod brief;
 pub mod call;
+mod budget;
+mod children;
 mod clearance;
 mod gate;
 mod halt;
@@ -17,22 +20,29 @@ mod material;
 #[cfg(test)]
 mod model_check;
 mod next;
+mod offered;
+mod opening;
 mod payload;
 mod perimeter;
+mod plan;
+mod reach;
 mod recorder;
 mod replay;
 mod review;
 mod state;
 mod tool;
+mod window;
 
 pub use analysis::{AnalyzerCall, Entity};
+pub use children::{Child, Ended};
 pub use clearance::{Clearance, Expired, LeaseClock};
 pub use gate::Gate;
 pub use halt::{Ending, Halt};
 pub use inference::{ModelCall, Placed};
 pub use next::Step;
 pub use perimeter::Perimeter;
+pub use reach::{Offer, Reach, ToolOutcome, ToolPlan};
 pub use recorder::Recorder;
 pub use replay::{Replay, replay};
 pub use review::Review;
-pub use tool::{ToolOutcome, ToolPlan};
+pub use tool::Decided;

@@ -10,18 +10,19 @@ use aedile_policies::{
     redact::Mapping,
 };
 
-use crate::{Perimeter, payload::Analysed};
+use crate::{Perimeter, payload::{Analysed, Found}};
 
 /// The cause given to text whose placeholders were put back. The values may no longer be
 /// recognisable where the model put them.
 pub(crate) const RESTORED: &str = "restored";
 
 /// The mission, and then one piece for each message of the conversation.
-#[derive(Default)]
 pub(crate) struct Material {
     pub pieces: Vec<Piece>,
     /// Every label in the run's journal, joined.
     pub recorded: Label,
+    /// For each of the first pieces, its label together with all before it.
+    sums: Vec<Label>,
 }
 
 pub(crate) struct Piece {
@@ -32,6 +33,7 @@ pub(crate) struct Piece {
     /// What was recorded when it entered the run.
     pub entered: Label,
     pub analyses: Vec<Analysed>,
+    pub found: Option<Found>,
     /// Absent until it has been scanned under the rules in force.
     pub scan: Option<Scan>,
 }
@@ -42,6 +44,8 @@ pub(crate) enum Origin {
     Reply,
     /// A model wrote it from a redacted conversation or a brief.
     ReducedReply,
+    /// The engine wrote it, from no material but what its label covers.
+    Engine,
     Tool {
         sources: Vec<String>,
     },
@@ -77,7 +81,7 @@ impl Scan {
 
 impl Piece {
     pub fn new(message: Message, origin: Origin, entered: Label) -> Self {
-        Self { message, restored: None, origin, entered, analyses: Vec::new(), scan: None }
+        Self { message, restored: None, origin, entered, analyses: Vec::new(), found: None, scan: None }
     }
 
     pub fn label(&self) -> &Label {
@@ -90,7 +94,9 @@ impl Piece {
         }
         let Perimeter { classifier, policy, .. } = perimeter;
         let mut label = self.entered.without_findings();
-        label.join(&findings(classifier, &self.message));
+        let known = self.found.take().filter(|found| found.rules == classifier.fingerprint());
+        let found = known.unwrap_or_else(|| Found::by(classifier, findings(classifier, &self.message)));
+        label.join(&self.found.insert(found).label);
         let written = label.clone();
         if let Some(restored) = &self.restored {
             label.add_finding(RESTORED, self.entered.findings, false);
@@ -99,7 +105,7 @@ impl Piece {
         match &self.origin {
             Origin::Typed => label.add_source("default", policy.rules.default_class, false),
             Origin::Tool { sources } => sources.iter().for_each(|path| label.join(&perimeter.source(path))),
-            Origin::Reply | Origin::ReducedReply => {}
+            Origin::Reply | Origin::ReducedReply | Origin::Engine => {}
         }
         self.scan = Some(Scan { label, written, ..Scan::default() });
     }
@@ -132,9 +138,28 @@ impl Piece {
 }
 
 impl Material {
+    pub fn new(pieces: Vec<Piece>, recorded: Label) -> Self {
+        Self { pieces, recorded, sums: Vec::new() }
+    }
+
+    /// Scans the pieces that are new, or have changed.
+    pub fn scan(&mut self, perimeter: &Perimeter) {
+        for index in self.sums.len()..self.pieces.len() {
+            self.pieces[index].scan(perimeter);
+            self.sums.push(self.label_through(index + 1));
+        }
+    }
+
+    /// The pieces from number `index` on may no longer have the labels that they had.
+    pub fn changed_from(&mut self, index: usize) {
+        self.sums.truncate(index);
+    }
+
     /// The label of the first `count` pieces together.
     pub fn label_through(&self, count: usize) -> Label {
-        self.pieces.iter().take(count).fold(Label::default(), |before, piece| {
+        let summed = &self.sums[..count.min(self.sums.len())];
+        let start = summed.last().cloned().unwrap_or_default();
+        self.pieces.iter().take(count).skip(summed.len()).fold(start, |before, piece| {
             let mut label = if matches!(piece.origin, Origin::Reply) { before.fixed() } else { before };
             label.join(piece.label());
             label
@@ -155,15 +180,15 @@ impl Material {
         label
     }
 
-    /// The label of the arguments of the tool call that comes next.
-    pub fn next_call(&self) -> Label {
-        self.call_before(self.pieces.len())
+    /// The label of the arguments of the `nth` call that has no result yet, from 0.
+    pub fn next_call(&self, nth: usize) -> Label {
+        self.call_before(self.pieces.len() + nth)
     }
 
     /// The label of the arguments of the call whose result is, or will be, piece number `result`.
     pub fn call_before(&self, result: usize) -> Label {
         let replies = |piece: &Piece| matches!(piece.origin, Origin::Reply | Origin::ReducedReply);
-        let Some(index) = self.pieces[..result].iter().rposition(replies) else { return Label::default() };
+        let Some(index) = self.pieces.iter().take(result).rposition(replies) else { return Label::default() };
         let piece = &self.pieces[index];
         // A reply's first text is its prose, so this is the place of the call's arguments.
         let at = result - index;
@@ -198,8 +223,14 @@ impl Material {
         let mut left = Label::default();
         messages.iter().for_each(|message| left.join(&findings(classifier, message)));
         let Message::User(system) = messages.remove(0) else { return None };
-        Some((ModelRequest { system, messages, tools: whole.tools.clone(), ..*whole }, left))
+        Some((reworded(whole, system, messages), left))
     }
+}
+
+/// A request that has the settings and tools of `whole`, and says something else.
+pub(crate) fn reworded(whole: &ModelRequest, system: String, messages: Vec<Message>) -> ModelRequest {
+    let (notice, tools, expect) = (whole.notice.clone(), whole.tools.clone(), whole.expect.clone());
+    ModelRequest { system, notice, messages, tools, expect, ..*whole }
 }
 
 /// The parts of a message that can be redacted: its text, then the arguments of each call.
@@ -222,10 +253,11 @@ pub(crate) fn findings(classifier: &Classifier, message: &Message) -> Label {
     joined(all.iter().map(|text| classifier.label(text)))
 }
 
-/// What is found in the descriptions of tools. They are never redacted, so it counts as provenance.
-pub(crate) fn described(classifier: &Classifier, tools: &[ToolSpec]) -> Label {
+/// What is found in the descriptions of tools, and their size. They are never redacted, so it counts as provenance.
+pub(crate) fn described(classifier: &Classifier, tools: &[ToolSpec]) -> (Label, usize) {
     let text = |tool: &ToolSpec| format!("{}\n{}\n{}", tool.name, tool.description, tool.parameters);
-    joined(tools.iter().map(|tool| classifier.label(&text(tool)))).fixed()
+    let texts: Vec<_> = tools.iter().map(text).collect();
+    (joined(texts.iter().map(|text| classifier.label(text))).fixed(), texts.iter().map(String::len).sum())
 }
 
 fn joined(labels: impl Iterator<Item = Label>) -> Label {

@@ -1,7 +1,7 @@
 //! Explores every order of steps, failures, crashes and answers in a small run, through the same
 //! fold and the same budget that the gate uses.
 
-use aedile_engine::{Completion, ToolCall, ToolResult, ToolSpec};
+use aedile_engine::{Completion, ToolCall};
 use aedile_ledger::{
     Digest, Entry, Event, Payload,
     entry::{Answer, Failure, Submitted},
@@ -81,12 +81,10 @@ fn entry(line: Line) -> (Event, Option<Payload>) {
                 |id: u8| ToolCall { id: id.to_string(), name: "file_write".into(), arguments: json!({}) };
             let completion =
                 Completion { tool_calls: (0..calls).map(call).collect(), ..Completion::default() };
-            (result(None), timed(Reply { completion, written: None }))
+            (result(None), timed(Reply { completion, written: None, found: None }))
         }
         Line::Written => {
-            let returned =
-                Returned { result: ToolResult { text: String::new(), is_error: false }, sources: Vec::new() };
-            (result(None), timed(returned))
+            (result(None), timed(Returned::said("", false)))
         }
         Line::Unreachable => (result(Some(Failure::Unreachable)), timed(())),
         Line::Garbled => (result(Some(Failure::InvalidResponse)), timed(())),
@@ -100,7 +98,7 @@ fn fold(journal: &[Line]) -> State {
         serde_json::from_value(json!({"mission": "m", "budget": {"steps": STEPS, "toolCalls": TOOL_CALLS}}));
     let payload = Payload::new(&Submitted { text: "t".into(), agent: agent.unwrap() }).unwrap();
     let first = Entry::new(Event::Submitted { agent: "a".into(), by: "someone".into(), class: None });
-    let mut state = State::submitted(&first, Some(&payload), &[] as &[ToolSpec]).unwrap();
+    let mut state = State::submitted(&first, Some(&payload)).unwrap();
     for (event, payload) in journal.iter().copied().map(entry) {
         state.apply(&Entry::new(event), payload.as_ref()).unwrap();
     }
@@ -138,7 +136,7 @@ impl Model for Run {
                     Ok(Step::Infer) if budget.for_step(&state.spent).is_ok() => {
                         actions.push(Action::Decide(Line::Inference))
                     }
-                    Ok(Step::Call(_)) if budget.for_tool_call(&state.spent).is_ok() => {
+                    Ok(Step::Call) if budget.for_tool_call(&state.spent).is_ok() => {
                         actions.push(Action::Decide(Line::Write))
                     }
                     Ok(_) => {}

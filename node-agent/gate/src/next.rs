@@ -1,67 +1,62 @@
-//! What a run's state says should happen next, and within what budget.
-
-use std::time::Duration;
+//! What a run's state says should happen next.
 
 use aedile_crds::Phase;
-use aedile_engine::{Budget, ModelRequest, Next, ToolCall};
+use aedile_engine::{GaveUp, Next, ToolCall};
 use aedile_ledger::Reason;
-use aedile_policies::Rules;
 
 use crate::{
     Ending, Halt,
     state::{Kind, State},
 };
 
-/// What a run may spend if neither its agent nor a policy says.
-const DEFAULT_BUDGET: Budget = Budget { steps: 30, tool_calls: 60, wall_clock: Duration::from_secs(600) };
-
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     Infer,
-    Call(ToolCall),
+    Call,
+    /// Take a plan further.
+    CarryOut,
+    /// Put the question that is the whole task.
+    Ask,
     Answer,
 }
 
 impl State {
     pub fn next(&self) -> Result<Step, Halt> {
         // Anything else that was cut short is simply done again.
-        if self.open.as_ref().is_some_and(|open| open.kind == Kind::Tool { writes: true }) {
+        if self.open.iter().any(|open| open.kind == Kind::Tool { writes: true }) {
             return Err(Halt::End(Ending::new(Phase::Waiting, Reason::UnknownOutcome)));
         }
+        if let Some(reason) = self.declined {
+            return Err(Halt::failed(reason));
+        }
+        if self.question.is_some() {
+            return Ok(if self.answer.is_some() { Step::Answer } else { Step::Ask });
+        }
         Ok(match self.conversation.next() {
-            Next::Infer(_) => Step::Infer,
-            Next::Call(call) => Step::Call(call.clone()),
-            Next::Answer(_) => Step::Answer,
+            Next::Infer => Step::Infer,
+            Next::Call(_) => Step::Call,
+            Next::CarryOut(_) => Step::CarryOut,
+            Next::Answer => Step::Answer,
+            Next::GiveUp(how, why) => {
+                let reason = match how {
+                    GaveUp::NoPlan => Reason::InvalidPlan,
+                    GaveUp::NoVerdict => Reason::InvalidResponse,
+                    GaveUp::NoAnswer => Reason::InvalidOutput,
+                    GaveUp::Rejected => Reason::NotAccepted,
+                    GaveUp::ToolFailed => Reason::ToolFailed,
+                };
+                return Err(Halt::End(Ending::new(Phase::Failed, reason).because(why)));
+            }
         })
     }
 
-    /// The whole conversation, with the tools that the policy allows.
-    pub fn request(&self, rules: &Rules) -> ModelRequest {
-        let mut request = self.conversation.transcript().clone();
-        request.tools.retain(|tool| rules.tools.allows(&tool.name));
-        request
+    /// The `nth` call that has no result yet, from 0.
+    pub fn call(&self, nth: usize) -> Option<&ToolCall> {
+        if let Next::Call(calls) = self.conversation.next() { calls.get(nth) } else { None }
     }
 
-    /// The name of the tool that `call` asks for, if the agent has one of that name.
-    pub fn granted(&self, call: &ToolCall) -> Option<String> {
-        let mut tools = self.conversation.transcript().tools.iter();
-        tools.find(|tool| tool.name == call.name).map(|tool| tool.name.clone())
-    }
-
-    /// The agent's budget, within the policy's limits.
-    pub fn budget(&self, Rules { limits, .. }: &Rules) -> Budget {
-        fn capped<T: Ord>(asked: Option<T>, default: T, limit: Option<T>) -> T {
-            limit.into_iter().fold(asked.unwrap_or(default), T::min)
-        }
-        let asked = &self.agent.budget;
-        Budget {
-            steps: capped(asked.steps, DEFAULT_BUDGET.steps, limits.steps),
-            tool_calls: capped(asked.tool_calls, DEFAULT_BUDGET.tool_calls, limits.tool_calls),
-            wall_clock: capped(
-                asked.wall_clock.map(|span| span.0),
-                DEFAULT_BUDGET.wall_clock,
-                limits.wall_clock_ms.map(Duration::from_millis),
-            ),
-        }
+    /// How many of those have been cleared.
+    pub fn running(&self) -> usize {
+        self.open.iter().filter(|open| matches!(open.kind, Kind::Tool { .. })).count()
     }
 }

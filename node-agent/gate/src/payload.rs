@@ -2,7 +2,7 @@
 
 use aedile_crds::Analyzer;
 use aedile_engine::{Completion, ToolResult};
-use aedile_policies::redact::Mapping;
+use aedile_policies::{Label, classify::Classifier, redact::Mapping};
 use serde::{Deserialize, Serialize};
 
 use crate::Entity;
@@ -32,6 +32,8 @@ pub(crate) struct Reply {
     /// The reply as the model wrote it, if placeholders in it were restored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<Completion>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
 }
 
 /// Beside the `result` of a tool call, or beside a `tool` entry that refuses one.
@@ -42,16 +44,72 @@ pub(crate) struct Returned {
     /// The paths that the text quotes or names, for classifying it again under other rules.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
 }
 
-/// Beside a redacted `inference` that brought new placeholders.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Redaction {
-    pub mapping: Mapping,
+impl Returned {
+    /// A result that is the gate's own words, or a person's.
+    pub fn said(text: impl Into<String>, is_error: bool) -> Self {
+        Self { result: ToolResult { text: text.into(), is_error }, sources: Vec::new(), found: None }
+    }
 }
 
-/// Beside a failure or a stop.
-#[derive(Serialize)]
-pub(crate) struct Note<'a> {
-    pub text: &'a str,
+/// What a classifier found in a message, so that no node scans it again under the same rules.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Found {
+    /// [`Classifier::fingerprint`].
+    pub rules: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub label: Label,
+}
+
+impl Found {
+    pub fn by(classifier: &Classifier, label: Label) -> Self {
+        Self { rules: classifier.fingerprint().to_owned(), label }
+    }
+}
+
+/// Beside a `tool` entry that allows a call, if there is anything to say.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Cleared {
+    /// How many calls were cleared with it and come before it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: usize,
+    /// It goes to an MCP server, and the policy says that it only reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: bool,
+}
+
+/// Beside an `inference`, if there is anything to say.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sending {
+    /// The placeholders of a redacted request, if it brought new ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mapping: Option<Mapping>,
+    /// The call asks for a summary of the older messages, to take their place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compacts: bool,
+}
+
+/// Beside a failure, a stop or an answer.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Note {
+    pub text: String,
+    /// The request was too long for every substrate, and the next will be shorter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shrinks: bool,
+}
+
+impl Note {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), shrinks: false }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use aedile_crds::Phase;
-use aedile_engine::ToolSpec;
-use aedile_ledger::{Digest, Entry, Event, api::Logged};
-use aedile_policies::{Form, Rules};
+use aedile_ledger::{Digest, Entry, Event, Payload, api::Logged};
+use aedile_policies::{Form, Permission, Rules};
 use serde::Serialize;
 
-use crate::{Step, inference::tokens, state::State};
+use crate::{
+    Step,
+    payload::{Cleared, Sending},
+    state::{State, parse_or_default},
+    window::tokens,
+};
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "outcome", rename_all = "camelCase")]
@@ -22,8 +26,9 @@ pub enum Replay {
 }
 
 /// `entries` are one run's, from the first and with their payloads. `policies` has the rules that
-/// they cite, and `tools` are all that exist.
-pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>, tools: &[ToolSpec]) -> Replay {
+/// they cite.
+pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>) -> Replay {
+    let mut tools = None;
     let mut state: Option<State> = None;
     for (seq, Logged { entry, payload, .. }) in (0..).zip(entries) {
         if entry.payload.is_some() && payload.is_none() {
@@ -38,10 +43,10 @@ pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>, tools: &[T
             _ if entry.payload != payload.as_ref().map(|payload| payload.digest()) => {
                 Err("its payload was altered")
             }
-            None => State::submitted(entry, payload.as_ref(), tools)
+            None => State::submitted(entry, payload.as_ref())
                 .map(|first| state = Some(first))
                 .map_err(|_| UNFIT),
-            Some(state) => expected(state, entry, rules.flatten())
+            Some(state) => expected(state, entry, payload.as_ref(), rules.flatten(), &mut tools)
                 .and_then(|()| state.apply(entry, payload.as_ref()).map_err(|_| UNFIT)),
         };
         match (followed, &entry.event) {
@@ -55,31 +60,54 @@ pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>, tools: &[T
 
 const UNFIT: &str = "it does not fit the entries before it";
 
+/// How many tokens the tools took under a policy and a lease. Their descriptions are not recorded, so
+/// the first request tells that, and the others must agree.
+type ToolTokens = Option<((Digest, Option<u32>), u64)>;
+
 /// Whether `entry` is what the engine would do in `state`.
-fn expected(state: &State, entry: &Entry, rules: Option<&Rules>) -> Result<(), &'static str> {
+fn expected(
+    state: &State,
+    entry: &Entry,
+    payload: Option<&Payload>,
+    rules: Option<&Rules>,
+    tools: &mut ToolTokens,
+) -> Result<(), &'static str> {
+    const OTHER_REQUEST: &str = "the engine would send a different request";
     let require = |holds, why| if holds { Ok(()) } else { Err(why) };
     let next = state.next().ok();
     let spent = state.spent;
     match (&entry.event, rules) {
-        (Event::Inference { facts, .. }, Some(rules)) => {
+        (Event::Inference { policy, label, facts, .. }, Some(rules)) => {
             require(matches!(next, Some(Step::Infer)), "the engine would not call the model")?;
             require(state.budget(rules).for_step(&spent).is_ok(), "the budget has no room for a model call")?;
-            let request = state.request(rules);
-            let same = facts.needs_tools != request.tools.is_empty()
-                && facts.only == state.agent.model.substrates
-                && (facts.form != Form::Whole || facts.tokens == tokens(&request));
-            require(same, "the engine would send a different request")
+            require(facts.only == state.agent.model.substrates, OTHER_REQUEST)?;
+            if facts.form != Form::Whole || parse_or_default::<Sending>(payload).map_err(|_| UNFIT)?.compacts {
+                return Ok(());
+            }
+            let said = tokens(state.conversation.context.bytes(), &[]);
+            let rest = facts.tokens.checked_sub(said).ok_or(OTHER_REQUEST)?;
+            let max_tokens = state.agent.model.max_tokens;
+            if state.reply_limit(rules, label, facts.tokens, max_tokens) != Ok(max_tokens) {
+                // The budget set the length of the reply, so the tools' share cannot be told.
+                return Ok(());
+            }
+            let (under, taken) = ((*policy, entry.fence), rest.saturating_sub(max_tokens.unwrap_or(0).into()));
+            let known = tools.filter(|(then, _)| *then == under).map_or(taken, |(_, known)| known);
+            *tools = Some((under, known));
+            require(taken.abs_diff(if facts.needs_tools { known } else { 0 }) <= 1, OTHER_REQUEST)
         }
-        (Event::Tool { facts, .. }, Some(rules)) => {
-            let Some(Step::Call(call)) = next else { return Err("the engine would not call a tool") };
-            require(
-                state.budget(rules).for_tool_call(&spent).is_ok(),
-                "the budget has no room for a tool call",
-            )?;
-            require(facts.tool == state.granted(&call), "the engine would call another tool")
+        (Event::Tool { facts, permission, .. }, Some(rules)) => {
+            let nth = parse_or_default::<Cleared>(payload).map_err(|_| UNFIT)?.after;
+            let call = next.and(state.call(nth)).ok_or("the engine would not call a tool")?;
+            let has_room = *permission == Permission::Ask || state.budget(rules).for_tool_call(&spent).is_ok();
+            require(has_room, "the budget has no room for a tool call")?;
+            require(facts.tool.as_ref().is_none_or(|tool| *tool == call.name), "the engine would call another tool")
+        }
+        (Event::Spawned(spawn), _) => {
+            require(state.would_spawn(&spawn.key), "the engine would not start this run")
         }
         (Event::Stopped(stop), _) if stop.phase == Phase::Succeeded => require(
-            matches!(next, Some(Step::Answer)) && stop.detail == state.last_reply,
+            matches!(next, Some(Step::Answer)) && stop.detail == state.answer,
             "the engine has no such answer",
         ),
         _ => Ok(()),

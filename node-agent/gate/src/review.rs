@@ -1,9 +1,9 @@
 //! The labels that a recorded run's steps would have had under another policy. It clears nothing.
 
 use aedile_crds::AgentSpec;
-use aedile_engine::{Next, ToolCall, ToolSpec};
+use aedile_engine::{ToolCall, ToolSpec};
 use aedile_ledger::{Entry, Event, Payload};
-use aedile_policies::{Form, Label, redact::Mapping};
+use aedile_policies::{Form, Label, agent_has, redact::Mapping};
 
 use crate::{
     Perimeter,
@@ -30,7 +30,7 @@ impl<'a> Review<'a> {
     /// Takes in the run's next entry, from `submitted` on.
     pub fn apply(&mut self, entry: &Entry, payload: Option<&Payload>) {
         self.state = match &entry.event {
-            Event::Submitted { .. } => State::submitted(entry, payload, self.tools).ok(),
+            Event::Submitted { .. } => State::submitted(entry, payload).ok(),
             _ => self.state.take().and_then(|mut state| state.apply(entry, payload).ok().map(|()| state)),
         };
         if let Event::Tool { label, .. } = &entry.event {
@@ -38,12 +38,14 @@ impl<'a> Review<'a> {
         }
         let Some(State { material, brief, .. }) = &mut self.state else { return };
         brief.iter_mut().for_each(|(summary, _)| summary.scan(self.perimeter));
-        let scanned = material.pieces.partition_point(|piece| piece.scan.is_some());
-        for index in scanned..material.pieces.len() {
+        for index in 0..material.pieces.len() {
+            if material.pieces[index].scan.is_some() {
+                continue;
+            }
             let called_now = material.call_before(index).fixed();
             let piece = &mut material.pieces[index];
             match piece.origin {
-                Origin::Typed | Origin::ReducedReply => {}
+                Origin::Typed | Origin::ReducedReply | Origin::Engine => {}
                 Origin::Reply => piece.entered = Label::default(),
                 Origin::Tool { .. } => {
                     let in_text = findings(&self.perimeter.classifier, &piece.message);
@@ -65,13 +67,13 @@ impl<'a> Review<'a> {
             _ => return None,
         };
         let mut label =
-            if form.is_some() { material.label_through(material.pieces.len()) } else { material.next_call() };
+            if form.is_some() { material.label_through(material.pieces.len()) } else { material.next_call(self.state.as_ref()?.running()) };
         label.join(&self.analysed(decision.label()?));
         match form {
             None | Some(Form::Whole) => {}
             Some(Form::Redacted) => {
                 if let Some((_, left)) =
-                    material.redacted(conversation.transcript(), classifier, &mut Mapping::default())
+                    material.redacted(conversation.context.request(), classifier, &mut Mapping::default())
                 {
                     label = label.without_findings();
                     label.join(&left);
@@ -83,14 +85,15 @@ impl<'a> Review<'a> {
                 label.join(brief.as_ref()?.0.label());
             }
         }
-        label.join(&described(classifier, &self.offered()?));
+        label.join(&described(classifier, &self.offered()?).0);
         Some(label)
     }
 
     /// The agent's tools that this policy allows.
     pub fn offered(&self) -> Option<Vec<ToolSpec>> {
-        let tools = self.state.as_ref()?.conversation.transcript().tools.iter();
-        Some(tools.filter(|tool| self.perimeter.policy.rules.tools.allows(&tool.name)).cloned().collect())
+        let (agent, rules) = (self.agent()?, &self.perimeter.policy.rules);
+        let tools = self.tools.iter().filter(|tool| agent_has(agent, &tool.name) && rules.tools.allows(&tool.name));
+        Some(tools.cloned().collect())
     }
 
     /// The agent as it was when the run was submitted.
@@ -100,7 +103,8 @@ impl<'a> Review<'a> {
 
     /// The call that the next `tool` entry decides.
     pub fn call(&self) -> Option<&ToolCall> {
-        if let Next::Call(call) = self.state.as_ref()?.conversation.next() { Some(call) } else { None }
+        let state = self.state.as_ref()?;
+        state.call(state.running()).or(state.call(0))
     }
 
     /// No analyzer is asked again: what one found stands, if its policy still has one.

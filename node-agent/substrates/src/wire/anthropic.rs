@@ -1,9 +1,9 @@
 //! Anthropic's messages.
 
-use aedile_engine::{Message, ModelRequest};
+use aedile_engine::{Expect, Message, ModelRequest, ToolSpec, alias};
 use serde_json::{Value, json};
 
-use super::{Reply, Stop, calls::Piece, ids::CallIds, items, text};
+use super::{Reply, Stop, calls::Piece, ids::CallIds, items, schema, text};
 use crate::Failure;
 
 /// The format requires a limit, and every model accepts this one.
@@ -26,19 +26,31 @@ pub(super) fn encode(request: &ModelRequest, model: &str) -> Value {
     let max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
     let mut body = json!({"model": model, "stream": true, "max_tokens": max_tokens});
     body["messages"] = turns.iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
-    if !request.system.is_empty() {
-        body["system"] = request.system.as_str().into();
+    let system = request.system_prompt();
+    if !system.is_empty() {
+        body["system"] = system.into();
     }
     if !request.tools.is_empty() {
-        let tools = request.tools.iter();
-        body["tools"] = tools
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
-            .collect();
+        body["tools"] = request.tools.iter().map(encode_tool).collect();
+        match &request.expect {
+            Expect::Json(_) => body["tool_choice"] = json!({"type": "none"}),
+            Expect::Call(name) => body["tool_choice"] = json!({"type": "tool", "name": alias(name)}),
+            Expect::Anything => {}
+        }
+    }
+    if let (Expect::Json(schema), true) = (&request.expect, request.constrained)
+        && schema::is_strict(schema)
+    {
+        body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
     }
     if let Some(temperature) = request.temperature {
         body["temperature"] = temperature.into();
     }
     body
+}
+
+fn encode_tool(tool: &ToolSpec) -> Value {
+    json!({"name": alias(&tool.name), "description": tool.description, "input_schema": schema::parameters(tool)})
 }
 
 fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> (&'static str, Vec<Value>) {
@@ -49,7 +61,7 @@ fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> (&'static 
         Message::User(text) => ("user", said(text).collect()),
         Message::Assistant { text, tool_calls } => {
             let calls = tool_calls.iter().map(|call| {
-                json!({"type": "tool_use", "id": ids.for_call(&call.id), "name": call.name, "input": call.arguments})
+                json!({"type": "tool_use", "id": ids.for_call(&call.id), "name": alias(&call.name), "input": call.arguments})
             });
             ("assistant", said(text).chain(calls).collect())
         }

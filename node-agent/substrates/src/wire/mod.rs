@@ -5,10 +5,13 @@ mod calls;
 mod ids;
 mod openai;
 pub mod translate;
+mod schema;
+mod thought;
 
 use aedile_engine::{Completion, ModelRequest, Usage};
 use calls::Calls;
 use serde_json::Value;
+use thought::Thought;
 use url::Url;
 
 use crate::{Failure, FailureKind, Reason, http};
@@ -69,6 +72,7 @@ enum Stop {
 pub(crate) struct Reply {
     format: Format,
     text: String,
+    thought: Thought,
     calls: Calls,
     usage: Option<Usage>,
     stop: Option<Stop>,
@@ -79,13 +83,12 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub fn new(format: Format) -> Self {
-        let (text, calls) = Default::default();
-        Self { format, text, calls, usage: None, stop: None, begun: false, ended: false }
+        let (text, thought, calls) = Default::default();
+        Self { format, text, thought, calls, usage: None, stop: None, begun: false, ended: false }
     }
 
     /// Takes one event's name and data, and returns the text that it adds.
     pub fn accept(&mut self, event: Option<&str>, data: &str) -> Result<&str, Failure> {
-        let before = self.text.len();
         match (event, data.trim()) {
             (Some("ping"), _) | (_, "" | "null") => {}
             (_, "[DONE]") => self.ended = true,
@@ -94,7 +97,7 @@ impl Reply {
         if self.text.len() + self.calls.bytes() > MAX_REPLY_MIB << 20 {
             return Err(Failure::invalid(format!("the reply is over {MAX_REPLY_MIB} MiB")));
         }
-        Ok(&self.text[before..])
+        Ok(self.thought.news(&self.text))
     }
 
     /// The same for the body from a server that was asked to stream and did not.
@@ -153,7 +156,7 @@ impl Reply {
                 "a tool call was truncated at the token limit; raise maxTokens or the context window",
             )),
             stop => Ok(Completion {
-                text: self.text,
+                text: self.thought.answer(self.text),
                 tool_calls: self.calls.finish()?,
                 truncated: stop == Some(Stop::TokenLimit),
                 usage: self.usage,

@@ -1,24 +1,42 @@
 //! OpenAI's chat completions, as the many servers that imitate it really speak it.
 
-use aedile_engine::{Message, ModelRequest, ToolSpec, Usage};
+use aedile_engine::{Expect, Message, ModelRequest, ToolSpec, Usage, alias};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Reply, Stop, calls::Piece, ids::CallIds, items, text};
+use super::{Reply, Stop, calls::Piece, ids::CallIds, items, schema, text};
 use crate::Failure;
 
 pub(super) const MAX_ID_BYTES: usize = 40;
 
+
 pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
     let mut ids = CallIds::new(|id| id.len() <= MAX_ID_BYTES);
-    let system = (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
-    let messages =
-        system.into_iter().chain(request.messages.iter().map(|message| encode_message(message, &mut ids)));
+    let system = Some(request.system_prompt()).filter(|system| !system.is_empty());
+    let system = system.map(|system| json!({"role": "system", "content": system}));
+    let mut messages = Vec::from_iter(system);
+    request.messages.iter().for_each(|message| append(&mut messages, encode_message(message, &mut ids)));
 
     let mut body = json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
-    body["messages"] = messages.collect();
+    // `tool_choice: required` leaves a model free to write prose first, and a schema does not.
+    let form = match &request.expect {
+        Expect::Json(schema) => Some(schema.clone()),
+        Expect::Call(name) => request.tools.iter().find(|tool| tool.name == *name).map(|tool| {
+            let content = format!("Call {} again. Write only its arguments, as JSON.", alias(name));
+            append(&mut messages, json!({"role": "user", "content": content}));
+            schema::parameters(tool)
+        }),
+        Expect::Anything => None,
+    };
+    body["messages"] = messages.into();
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(encode_tool).collect();
+        if form.is_some() {
+            body["tool_choice"] = "none".into();
+        }
+    }
+    if let Some(schema) = form.filter(|_| request.constrained) {
+        body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
     }
     if let Some(temperature) = request.temperature {
         body["temperature"] = temperature.into();
@@ -27,6 +45,14 @@ pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
         body[limit_field(base)] = limit.into();
     }
     body
+}
+
+/// Many chat templates refuse two of the user's messages in a row.
+fn append(messages: &mut Vec<Value>, message: Value) {
+    match messages.last_mut().filter(|last| last["role"] == "user" && message["role"] == "user") {
+        Some(last) => last["content"] = [text(&last["content"]), text(&message["content"])].join("\n\n").into(),
+        None => messages.push(message),
+    }
 }
 
 /// OpenAI's reasoning models refuse the older name, and other servers ignore or refuse the newer.
@@ -44,7 +70,7 @@ fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> Value {
             let mut message = json!({"role": "assistant", "content": text});
             if !tool_calls.is_empty() {
                 let calls = tool_calls.iter().map(|call| {
-                    let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+                    let function = json!({"name": alias(&call.name), "arguments": call.arguments.to_string()});
                     json!({"id": ids.for_call(&call.id), "type": "function", "function": function})
                 });
                 message["tool_calls"] = calls.collect();
@@ -58,7 +84,7 @@ fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> Value {
 }
 
 fn encode_tool(tool: &ToolSpec) -> Value {
-    let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
+    let function = json!({"name": alias(&tool.name), "description": tool.description, "parameters": schema::parameters(tool)});
     json!({"type": "function", "function": function})
 }
 
