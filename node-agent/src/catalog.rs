@@ -55,6 +55,10 @@ impl Snapshot {
         specs.filter(|(_, spec)| spec.server().is_some()).map(|(name, _)| name)
     }
 
+    pub fn spec(&self, substrate: &str) -> Option<&aedile_crds::SubstrateSpec> {
+        self.published.catalog.substrates.get(substrate)
+    }
+
     /// The digest of the policy in force in `namespace`.
     pub fn policy(&self, namespace: &str) -> Option<Digest> {
         self.published.policies.get(namespace).copied()

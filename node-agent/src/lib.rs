@@ -1,18 +1,21 @@
 //! The node-agent: claims runs from the ledger and drives them through the gate.
 //!
-//! A [`Node`] keeps nothing that the ledger does not have. It runs three tasks: one follows the
-//! catalog, one renews the node's lease, and one claims runs and gives each a driver. A driver asks
+//! A [`Node`] keeps nothing that the ledger does not have. It runs four tasks: one follows the
+//! catalog, one renews the node's lease, one passes answers on as they are written, and one claims runs and gives each a driver. A driver asks
 //! the run's gate what is next and hands each clearance to an executor. [`pod`] wraps a node for a
 //! cluster, where a model pool's pod relays calls to its sidecar instead of claiming runs.
 
 mod catalog;
+mod children;
 mod classifiers;
 mod driver;
 mod heartbeat;
+mod live;
 mod metrics;
 pub mod pod;
 mod relay;
 mod runs;
+mod toolbox;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -21,18 +24,12 @@ use aedile_ledger::{NodeApi, RunId, SecretKey};
 use aedile_ledger_http::pki::Credentials;
 use aedile_substrates::{Children, Network, Presidio, Settings, Substrates};
 pub use aedile_substrates::{SecretError, Secrets};
-use backon::ExponentialBuilder;
+use backon::{ExponentialBuilder, Retryable};
 use prometheus::Registry;
-use tokio::{
-    sync::{Mutex, broadcast},
-    task::JoinSet,
-};
+use tokio::{sync::Mutex, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use crate::{catalog::Catalog, metrics::Metrics, runs::Runs};
-
-/// A reader of [`Node::text`] who falls this many pieces behind misses some.
-const TEXT_BACKLOG: usize = 1024;
+use crate::{catalog::Catalog, live::Live, metrics::Metrics, runs::Runs};
 
 pub struct Options {
     /// The ledger, as this node is enrolled with it.
@@ -71,13 +68,6 @@ impl Error {
     }
 }
 
-/// A piece of a reply as it arrives, with its placeholders restored. The call may yet fail.
-#[derive(Clone)]
-pub struct Text {
-    pub run: RunId,
-    pub text: String,
-}
-
 pub struct Node {
     context: Arc<Context>,
     tasks: Mutex<JoinSet<Error>>,
@@ -90,7 +80,9 @@ struct Context {
     catalog: Catalog,
     substrates: Substrates,
     analyzer: Presidio,
-    text: broadcast::Sender<Text>,
+    live: Live,
+    secrets: Secrets,
+    tools: toolbox::Shared,
     recorder: Arc<Recorder>,
     lease: LeaseClock,
     runs: Runs,
@@ -111,8 +103,9 @@ impl Node {
         let analyzer = Presidio::new(&network);
         let substrates =
             Substrates::new(Settings { network, secrets: secrets.clone(), children, monitor: true });
+        let (live, pieces) = Live::new();
         let context = Arc::new(Context {
-            catalog: Catalog::fetch(ledger.clone(), substrates.clone(), secrets).await?,
+            catalog: Catalog::fetch(ledger.clone(), substrates.clone(), secrets.clone()).await?,
             recorder: Arc::new(Recorder::new(ledger.clone(), Arc::new(key))),
             metrics: Metrics::register(&registry)?,
             lease: LeaseClock::default(),
@@ -122,20 +115,18 @@ impl Node {
             site,
             substrates,
             analyzer,
-            text: broadcast::Sender::new(TEXT_BACKLOG),
+            live,
+            secrets,
+            tools: toolbox::Shared::default(),
         });
         // The first heartbeat brings the lease, and the addresses of the model pools.
         let lease = heartbeat::beat(&context).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(catalog::follow(context.clone()));
         tasks.spawn(heartbeat::keep(context.clone(), lease));
+        tasks.spawn(live::forward(context.clone(), pieces));
         tasks.spawn(runs::claim(context.clone(), only));
         Ok(Self { context, tasks: Mutex::new(tasks) })
-    }
-
-    /// What the models are saying in this node's runs, for showing progress.
-    pub fn text(&self) -> broadcast::Receiver<Text> {
-        self.context.text.subscribe()
     }
 
     /// Returns if the node cannot go on. Its runs are safe in the ledger, for another node.
@@ -162,6 +153,14 @@ impl Site {
     fn grace(&self) -> Duration {
         Duration::from_secs(if matches!(self, Self::Pod { .. }) { 20 } else { 1 })
     }
+}
+
+/// Asks the ledger until it answers.
+async fn patiently<T, F>(ask: impl FnMut() -> F) -> Result<T, aedile_ledger::Error>
+where
+    F: Future<Output = Result<T, aedile_ledger::Error>>,
+{
+    ask.retry(patience()).when(|error| error.is_retryable()).await
 }
 
 /// How the node outwaits a ledger that is down.

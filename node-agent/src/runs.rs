@@ -20,38 +20,65 @@ const MOST_A_CLAIM: usize = 64;
 const CLAIM_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(crate) struct Runs(watch::Sender<HashMap<Lease, CancellationToken>>);
+pub(crate) struct Runs(watch::Sender<Holdings>);
+
+#[derive(Default)]
+struct Holdings {
+    runs: HashMap<Lease, CancellationToken>,
+    /// How many of them only wait for their children.
+    idle: usize,
+}
+
+impl Holdings {
+    fn room(&self) -> usize {
+        MOST_RUNS.saturating_sub(self.runs.len().saturating_sub(self.idle))
+    }
+}
+
+/// While it lives, one run does not count against what the node works on at once.
+pub(crate) struct Idle<'a>(&'a Runs);
+
+impl Drop for Idle<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|held| held.idle -= 1);
+    }
+}
 
 impl Runs {
     pub fn holding(&self) -> Vec<Lease> {
-        self.0.borrow().keys().copied().collect()
+        self.0.borrow().runs.keys().copied().collect()
+    }
+
+    pub fn idle(&self) -> Idle<'_> {
+        self.0.send_modify(|held| held.idle += 1);
+        Idle(self)
     }
 
     /// Dropping a driver ends its request to the model too.
     pub fn abort(&self, leases: &[Lease]) {
         let held = self.0.borrow();
-        leases.iter().filter_map(|lease| held.get(lease)).for_each(CancellationToken::cancel);
+        leases.iter().filter_map(|lease| held.runs.get(lease)).for_each(CancellationToken::cancel);
     }
 
     pub async fn drain(&self, grace: Duration) {
-        if timeout(grace, self.until(|held| held == 0)).await.is_err() {
+        if timeout(grace, self.until(|held| held.runs.is_empty())).await.is_err() {
             self.abort(&self.holding());
-            self.until(|held| held == 0).await;
+            self.until(|held| held.runs.is_empty()).await;
         }
     }
 
-    async fn until(&self, enough: impl Fn(usize) -> bool) {
+    async fn until(&self, enough: impl Fn(&Holdings) -> bool) {
         // It cannot fail: `self` is the sender.
-        let _ = self.0.subscribe().wait_for(|held| enough(held.len())).await;
+        let _ = self.0.subscribe().wait_for(enough).await;
     }
 }
 
 pub(crate) async fn claim(context: Arc<Context>, only: Option<RunId>) -> Error {
     let claiming = async {
         loop {
-            context.runs.until(|held| held < MOST_RUNS).await;
+            context.runs.until(|held| held.room() > 0).await;
             let holding = context.runs.holding();
-            let max = MOST_A_CLAIM.min(MOST_RUNS - holding.len()) as u32;
+            let max = context.runs.0.borrow().room().clamp(1, MOST_A_CLAIM) as u32;
             let attempt = || {
                 context.ledger.claim(ClaimRequest { max, holding: holding.clone(), only, wait: CLAIM_WAIT })
             };
@@ -71,7 +98,7 @@ pub(crate) async fn claim(context: Arc<Context>, only: Option<RunId>) -> Error {
 
 fn start(context: &Arc<Context>, claim: Claim) {
     let aborted = CancellationToken::new();
-    context.runs.0.send_modify(|held| drop(held.insert(claim.lease, aborted.clone())));
+    context.runs.0.send_modify(|held| drop(held.runs.insert(claim.lease, aborted.clone())));
     context.metrics.running.inc();
     let held = Held { context: context.clone(), lease: claim.lease };
     tokio::spawn(async move {
@@ -91,7 +118,7 @@ struct Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.context.runs.0.send_modify(|held| drop(held.remove(&self.lease)));
+        self.context.runs.0.send_modify(|held| drop(held.runs.remove(&self.lease)));
         self.context.metrics.running.dec();
     }
 }

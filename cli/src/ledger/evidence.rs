@@ -85,7 +85,7 @@ pub(super) async fn replay(session: &Session, run: &str) -> anyhow::Result<Outco
     let run = session.find_run(run).await?;
     let (journal, mut cited) = (session.api.entries(run, 0, true).await?, CitedRules::default());
     cited.fetch(&*session.api, &journal).await?;
-    let replay = aedile_gate::replay(&journal, cited.all(), aedile_tools::specs());
+    let replay = aedile_gate::replay(&journal, cited.all());
     let (text, exit) = match replay {
         Replay::Identical => (
             format!("Identical: the engine takes the same steps ({})", count(journal.len() as u64, "entry")),

@@ -198,7 +198,7 @@ impl Differ<'_> {
             class: aedile_crds::Class::Restricted,
         }));
         let prepared = aedile_tools::prepare(&folders, call).ok()?;
-        self.proposed.deny.denying(&call.name, prepared.paths()).map(str::to_owned)
+        self.proposed.deny.denying(&call.name, prepared.subjects()).map(str::to_owned)
     }
 }
 

@@ -12,7 +12,8 @@ pub fn alias(name: &str) -> Cow<'_, str> {
         return name.into();
     }
     // FNV-1a, which unlike the standard library's hash is the same in every release.
-    let hash = name.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash =
+        name.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     let kept = name.chars().map(|letter| if is_legal(letter) { letter } else { '_' });
     format!("{}_{hash:08x}", kept.take(MOST_BYTES - 9).collect::<String>()).into()
 }

@@ -58,7 +58,8 @@ impl Budget {
 mod tests {
     use super::*;
 
-    const BUDGET: Budget = Budget { steps: 2, tool_calls: 1, wall_clock: Duration::from_secs(10), tokens: Some(100) };
+    const BUDGET: Budget =
+        Budget { steps: 2, tool_calls: 1, wall_clock: Duration::from_secs(10), tokens: Some(100) };
 
     #[test]
     fn each_limit_stops_only_what_it_counts() {

@@ -87,8 +87,11 @@ impl Context {
     /// Whether [`shrink`](Self::shrink) would make the next request a smaller one.
     pub fn can_shrink(&self) -> bool {
         let room = self.halved();
-        let is_long = |message: &Message| matches!(message, Message::Tool { .. }) && message.bytes() > result_limit(room);
-        room >= LEAST_RESULT_BYTES && (self.is_worth_compacting(room) || self.request.messages.iter().any(is_long))
+        let is_long = |message: &Message| {
+            matches!(message, Message::Tool { .. }) && message.bytes() > result_limit(room)
+        };
+        room >= LEAST_RESULT_BYTES
+            && (self.is_worth_compacting(room) || self.request.messages.iter().any(is_long))
     }
 
     /// After a substrate found the request too long. Returns the results that it cut.
@@ -124,7 +127,8 @@ impl Context {
     /// A summary alone is not summarised again, so compaction always makes progress.
     fn is_worth_compacting(&self, room: usize) -> bool {
         let older = self.request.messages[..self.recent()].iter().enumerate();
-        let sizes: Vec<_> = older.filter(|(index, _)| *index != self.task).map(|(_, message)| message.bytes()).collect();
+        let sizes: Vec<_> =
+            older.filter(|(index, _)| *index != self.task).map(|(_, message)| message.bytes()).collect();
         sizes.len() > 1 && sizes.iter().sum::<usize>() > room / 4
     }
 }

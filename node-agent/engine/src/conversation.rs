@@ -6,8 +6,7 @@ use std::{collections::VecDeque, fmt};
 use serde_json::Value;
 
 use crate::{
-    Completion, Context, Expect, Message, ModelRequest, Plan, Planning, ToolCall, ToolResult,
-    alias,
+    Completion, Context, Expect, Message, ModelRequest, Plan, Planning, ToolCall, ToolResult, alias,
     plan::{JUDGE, verdict_schema},
     schema,
 };
@@ -43,7 +42,9 @@ enum Stage {
     Working,
     /// The whole task is one tool call.
     Calling,
-    Judging { answer: String },
+    Judging {
+        answer: String,
+    },
     Answered,
     GaveUp(GaveUp, String),
 }
@@ -180,7 +181,10 @@ impl Conversation {
         plan.settle(number, outcome).ok_or(OutOfTurn)?;
         if plan.ready().next().is_none() {
             let report = plan.report();
-            self.enter(Stage::Working, format!("The plan was carried out.\n\n{report}\n\nNow give your final answer to the task."));
+            self.enter(
+                Stage::Working,
+                format!("The plan was carried out.\n\n{report}\n\nNow give your final answer to the task."),
+            );
         }
         Ok(())
     }
@@ -198,7 +202,8 @@ impl Conversation {
                     self.stage = Stage::Answered;
                 } else if self.plans > MOST_REPLANS {
                     let feedback = verdict["feedback"].as_str().unwrap_or_default();
-                    self.stage = Stage::GaveUp(GaveUp::Rejected, format!("{feedback}\n\nThe last answer:\n{answer}"));
+                    self.stage =
+                        Stage::GaveUp(GaveUp::Rejected, format!("{feedback}\n\nThe last answer:\n{answer}"));
                 } else {
                     let again = Planning::Always.instructions();
                     self.enter(Stage::Planning, format!("Put right what the critic found. {again}"));
@@ -219,7 +224,9 @@ impl Conversation {
     fn repair(&mut self, fault: String) {
         if self.repairs < MOST_REPAIRS {
             self.repairs += 1;
-            self.context.push(Message::User(format!("That reply cannot be used: {fault}. Write it again, as JSON alone.")));
+            self.context.push(Message::User(format!(
+                "That reply cannot be used: {fault}. Write it again, as JSON alone."
+            )));
         } else if self.stage == Stage::Planning && self.planning() == Planning::Auto {
             self.go_without_plan();
         } else {

@@ -87,7 +87,8 @@ impl Plan {
     /// The steps, by number, that have all that they need and no outcome yet.
     pub fn ready(&self) -> impl Iterator<Item = usize> {
         let is_ready = |step: &Step| {
-            step.outcome.is_none() && step.needs.iter().all(|needed| matches!(self.steps[needed - 1].outcome, Some(Ok(_))))
+            step.outcome.is_none()
+                && step.needs.iter().all(|needed| matches!(self.steps[needed - 1].outcome, Some(Ok(_))))
         };
         (1..).zip(&self.steps).filter(move |(_, step)| is_ready(step)).map(|(number, _)| number)
     }
@@ -96,7 +97,10 @@ impl Plan {
     pub fn message(&self, number: usize, task: &str) -> String {
         let step = &self.steps[number - 1];
         let known = if step.needs.is_empty() { String::new() } else { self.results(&step.needs) + "\n\n" };
-        format!("This is one step of a larger task: {task}\n\n{known}Do only this step, and report its result: {}", step.task)
+        format!(
+            "This is one step of a larger task: {task}\n\n{known}Do only this step, and report its result: {}",
+            step.task
+        )
     }
 
     pub(crate) fn settle(&mut self, number: usize, outcome: Result<String, String>) -> Option<()> {

@@ -8,10 +8,11 @@ const MOST_FAULTS: usize = 5;
 /// A schema that cannot be understood asks for nothing: whoever wrote it checks for themselves.
 pub fn check(schema: &Value, value: &Value) -> Result<(), String> {
     let Ok(validator) = jsonschema::validator_for(schema) else { return Ok(()) };
-    let faults = validator.iter_errors(value).take(MOST_FAULTS).map(|fault| match fault.instance_path().as_str() {
-        "" => fault.masked().to_string(),
-        path => format!("at {path}, {}", fault.masked()),
-    });
+    let faults =
+        validator.iter_errors(value).take(MOST_FAULTS).map(|fault| match fault.instance_path().as_str() {
+            "" => fault.masked().to_string(),
+            path => format!("at {path}, {}", fault.masked()),
+        });
     let faults: Vec<_> = faults.collect();
     if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
 }
@@ -37,7 +38,8 @@ mod tests {
 
     #[test]
     fn a_fault_names_its_place_and_not_its_value() {
-        let schema = json!({"type": "object", "required": ["fee", "term"], "properties": {"fee": {"type": "number"}}});
+        let schema =
+            json!({"type": "object", "required": ["fee", "term"], "properties": {"fee": {"type": "number"}}});
         let faults = check(&schema, &json!({"fee": "secret"})).unwrap_err();
         assert!(faults.contains("/fee") && faults.contains("\"term\" is a required"), "{faults}");
         assert!(!faults.contains("secret"), "{faults}");
@@ -50,7 +52,8 @@ mod tests {
         let list = json!({"$ref": "#/$defs/node", "$defs": {"node": node}});
         assert_eq!(check(&list, &json!({"next": {"next": {}}})), Ok(()));
         assert!(check(&list, &json!({"next": {"next": 1}})).unwrap_err().contains("/next/next"));
-        let circle = json!({"$ref": "#/$defs/a", "$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"$ref": "#/$defs/a"}}});
+        let circle =
+            json!({"$ref": "#/$defs/a", "$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"$ref": "#/$defs/a"}}});
         assert_eq!(check(&circle, &json!({})), Ok(()));
     }
 }

@@ -49,7 +49,9 @@ fn ready(conversation: &Conversation) -> Vec<usize> {
 #[test]
 fn every_call_is_answered_in_order_before_the_model_is_asked_again() {
     let mut conversation = asked(Method::default());
-    conversation.model_replied(Completion { tool_calls: vec![call("a"), call("b")], ..Default::default() }).unwrap();
+    conversation
+        .model_replied(Completion { tool_calls: vec![call("a"), call("b")], ..Default::default() })
+        .unwrap();
     assert_eq!(conversation.next(), Next::Call(&[call("a"), call("b")].into()));
     conversation.tool_returned(result("first")).unwrap();
     assert_eq!(conversation.next(), Next::Call(&[call("b")].into()));
@@ -88,7 +90,10 @@ fn a_step_waits_for_what_it_needs_and_is_left_out_if_that_fails() {
     conversation.step_ended(2, Err("no file".into())).unwrap();
     conversation.step_ended(3, Ok("yearly".into())).unwrap();
     let report = last_told(&conversation);
-    assert!(report.contains("It failed: no file") && report.contains("Step 4: Look.\nIt was not run"), "{report}");
+    assert!(
+        report.contains("It failed: no file") && report.contains("Step 4: Look.\nIt was not run"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -100,7 +105,10 @@ fn a_plan_with_a_cycle_is_sent_back_twice_and_then_given_up_or_done_without() {
             assert!(last_told(&conversation).contains("only earlier steps"));
         }
         say(&mut conversation, "I would rather not.");
-        assert_eq!(matches!(conversation.next(), Next::GiveUp(GaveUp::NoPlan, _)), planning == Planning::Always);
+        assert_eq!(
+            matches!(conversation.next(), Next::GiveUp(GaveUp::NoPlan, _)),
+            planning == Planning::Always
+        );
         assert_eq!(conversation.is_answering(), planning == Planning::Auto);
     }
 }
@@ -114,7 +122,10 @@ fn the_critic_has_the_task_planned_again_twice_and_no_more() {
         say(&mut conversation, "About 4,000.");
         say(&mut conversation, json!({"feedback": "Not exact.", "passed": false}));
     }
-    assert_eq!(conversation.next(), Next::GiveUp(GaveUp::Rejected, "Not exact.\n\nThe last answer:\nAbout 4,000."));
+    assert_eq!(
+        conversation.next(),
+        Next::GiveUp(GaveUp::Rejected, "Not exact.\n\nThe last answer:\nAbout 4,000.")
+    );
 }
 
 #[test]
@@ -137,7 +148,10 @@ fn compaction_keeps_the_task_and_the_latest_turn_and_is_not_repeated_in_vain() {
     conversation.context.compact("Two files say little.");
     assert_eq!(messages(&conversation).len(), 4);
     assert_eq!(conversation.context.task(), "Fee?");
-    assert_eq!(conversation.context.bytes(), messages(&conversation).iter().map(Message::bytes).sum::<usize>());
+    assert_eq!(
+        conversation.context.bytes(),
+        messages(&conversation).iter().map(Message::bytes).sum::<usize>()
+    );
     assert_eq!(conversation.context.compaction(100), None);
 }
 

@@ -37,13 +37,22 @@ impl Gate {
         let Some(Question { choices, patience }) = &self.state.question else { return Unreadable.into() };
         let text = self.state.conversation.context.task().to_owned();
         let patience = patience.unwrap_or_else(|| perimeter.policy.rules.tools.ask_timeout());
-        Halt::End(Ending::asking(Reason::Question, Asked { text, choices: choices.clone(), arguments: None }, patience))
+        Halt::End(Ending::asking(
+            Reason::Question,
+            Asked { text, choices: choices.clone(), arguments: None },
+            patience,
+        ))
     }
 }
 
 impl State {
     /// Takes in an `answered` entry. What it answers is the call, the question or the plan that is at hand.
-    pub fn answered(&mut self, seq: Option<u32>, answer: Answer, payload: Option<&Payload>) -> Result<(), Unreadable> {
+    pub fn answered(
+        &mut self,
+        seq: Option<u32>,
+        answer: Answer,
+        payload: Option<&Payload>,
+    ) -> Result<(), Unreadable> {
         let open = self.open.pop_front().map(|open| open.label);
         self.open.clear();
         match answer {
@@ -62,7 +71,11 @@ impl State {
                     self.tool_returned(seq, Returned::said(text, false), label.fixed())?;
                     self.material.pieces.last_mut().ok_or(Unreadable)?.origin = Origin::Typed;
                 } else {
-                    self.material.pieces.push(Piece::new(Message::User(text), Origin::Typed, Label::default()));
+                    self.material.pieces.push(Piece::new(
+                        Message::User(text),
+                        Origin::Typed,
+                        Label::default(),
+                    ));
                     self.answer = seq;
                 }
             }

@@ -29,7 +29,12 @@ pub(crate) fn commission(whole: &ModelRequest) -> ModelRequest {
 }
 
 /// The summary in place of the conversation, mission included, if it is fit to cross.
-pub(crate) fn candidate(summary: &Piece, whole: &Candidate, tools: &Label, perimeter: &Perimeter) -> Result<Candidate, Halt> {
+pub(crate) fn candidate(
+    summary: &Piece,
+    whole: &Candidate,
+    tools: &Label,
+    perimeter: &Perimeter,
+) -> Result<Candidate, Halt> {
     let rule = perimeter.policy.rules.rule_for(whole.label.class());
     // The run's class can have risen since the brief was commissioned: the brief itself is scanned too.
     let class = rule.and_then(|(_, rule)| rule.brief_class).ok_or(Halt::held(Reason::BriefRejected))?;

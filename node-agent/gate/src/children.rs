@@ -1,13 +1,10 @@
 //! The runs that a run starts, and their outcomes.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use aedile_crds::Phase;
 use aedile_ledger::{
-    Digest, Event, Payload, Reason, RunId,
+    Event, Payload, Reason, RunId,
     api::Outcome,
     entry::{Spawn, Submitted},
 };
@@ -15,7 +12,7 @@ use aedile_policies::{Caps, Label};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Gate, Halt, Perimeter,
+    Gate, Halt, Perimeter, ToolOutcome,
     journal::{Draft, Journal},
     state::{State, Unreadable, parse},
 };
@@ -77,32 +74,26 @@ pub(crate) fn joining(Outcome { child, phase, reason, label, text }: Outcome) ->
 /// An agent's children, by their keys.
 #[derive(Default)]
 pub(crate) struct Children {
-    known: HashMap<String, Known>,
+    /// With their outcomes, once they have ended.
+    known: HashMap<String, Option<Ended>>,
     open: BTreeMap<RunId, String>,
 }
 
-struct Known {
-    asked: Digest,
-    ended: Option<Ended>,
-}
-
 impl Children {
-    pub fn spawned(&mut self, spawn: &Spawn, payload: Option<&Payload>) -> Result<(), Unreadable> {
-        let asked = asked(spawn.target.as_deref(), &parse(payload)?);
-        self.known.insert(spawn.key.clone(), Known { asked, ended: None });
+    pub fn spawned(&mut self, spawn: &Spawn) {
+        self.known.insert(spawn.key.clone(), None);
         self.open.insert(spawn.child, spawn.key.clone());
-        Ok(())
     }
 
     /// Returns the child's key.
     pub fn joined(&mut self, child: RunId, ended: Ended) -> Result<String, Unreadable> {
         let key = self.open.remove(&child).ok_or(Unreadable)?;
-        self.known.get_mut(&key).ok_or(Unreadable)?.ended = Some(ended);
+        self.known.insert(key.clone(), Some(ended));
         Ok(key)
     }
 
     pub fn abandoned(&mut self, child: RunId) {
-        self.open.remove(&child).and_then(|key| self.known.remove(&key));
+        self.open.remove(&child);
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -110,42 +101,47 @@ impl Children {
     }
 }
 
-/// What tells one request for a child from another. The definition does not: it may have been edited.
-fn asked(target: Option<&str>, Submitted { text, task, .. }: &Submitted) -> Digest {
-    Digest::leaf(&serde_json::to_vec(&(target, text, task)).unwrap_or_default())
-}
-
 impl State {
-    /// The key of the child that the `nth` open call asks for as its `number`th.
-    fn child_key(&self, nth: usize, number: u32) -> String {
-        format!("call{}.{number}", self.calls_answered + nth + 1)
+    /// The key of the child that the `nth` running call may start.
+    fn child_key(&self, nth: usize) -> String {
+        format!("call{}", self.calls_answered + nth + 1)
     }
 
     pub fn would_spawn(&self, key: &str) -> bool {
-        let by_call = |nth| key.rsplit_once('.').is_some_and(|(call, _)| self.child_key(nth, 0) == format!("{call}.0"));
-        self.ready_steps().iter().any(|(ready, _)| ready == key) || (0..self.running()).any(by_call)
+        self.ready_steps().iter().any(|(ready, _)| ready == key)
+            || (0..self.running()).any(|nth| self.child_key(nth) == key)
     }
 }
 
 impl Gate {
-    /// Starts the `number`th child of the `nth` open call, unless the journal has it already. Returns its key.
-    pub async fn spawn(&mut self, perimeter: &Arc<Perimeter>, nth: usize, number: u32, mut child: Child) -> Result<String, Halt> {
-        let key = self.state.child_key(nth, number);
-        match self.state.children.known.get(&key) {
-            Some(known) if known.asked == asked(child.target.as_deref(), &child.submitted) => {}
-            Some(_) => return Err(Halt::failed(Reason::Nondeterministic)),
-            None => {
-                child.label.join(&self.state.open.get(nth).ok_or(Unreadable)?.label);
-                // What the call learnt from its other children may be in the input, in any disguise.
-                let earlier = (0..number).filter_map(|number| self.outcome(&self.state.child_key(nth, number)));
-                earlier.for_each(|ended| child.label.join(&ended.label.fixed()));
-                self.spawn_all(perimeter, vec![(key.clone(), child)]).await?;
-            }
+    /// Starts a child for each of these running calls, unless it started one before the run last stopped.
+    pub async fn delegate(&mut self, perimeter: &Perimeter, calls: Vec<(usize, Child)>) -> Result<(), Halt> {
+        let mut children = Vec::new();
+        for (nth, mut child) in calls {
+            child.label.join(&self.state.open.get(nth).ok_or(Unreadable)?.label);
+            children.push((self.state.child_key(nth), child));
         }
-        Ok(key)
+        self.spawn_all(perimeter, children).await
     }
 
-    pub(crate) async fn spawn_all(&mut self, perimeter: &Perimeter, children: Vec<(String, Child)>) -> Result<(), Halt> {
+    /// The result of the first running call, if it started a child and that has ended.
+    pub fn delegated(&self) -> Option<ToolOutcome> {
+        let ended = self.state.children.known.get(&self.state.child_key(0))?.as_ref()?;
+        Some(match ended.answer() {
+            Ok(answer) => ToolOutcome::ok(answer, ended.label.fixed()),
+            Err(why) => ToolOutcome::error(format!("The agent gave no answer: {why}"), ended.label.fixed()),
+        })
+    }
+
+    pub(crate) async fn spawn_all(
+        &mut self,
+        perimeter: &Perimeter,
+        mut children: Vec<(String, Child)>,
+    ) -> Result<(), Halt> {
+        children.retain(|(key, _)| !self.state.children.has(key));
+        if children.is_empty() {
+            return Ok(());
+        }
         let budget = self.state.caps(&perimeter.policy.rules);
         let drafts = children.into_iter().enumerate().map(|(nth, (key, mut child))| {
             // Only a run that counts tokens limits its replies, and so reserves all that it may use.
@@ -173,11 +169,7 @@ impl Gate {
         Ok(())
     }
 
-    pub fn outcome(&self, key: &str) -> Option<&Ended> {
-        self.state.children.known.get(key)?.ended.as_ref()
-    }
-
-    /// Cancels the children that calls which have returned left behind.
+    /// Cancels the children of calls that were refused when they began again.
     pub async fn abandon_children(&mut self) -> Result<(), Halt> {
         for child in self.open_children() {
             self.defer(Event::Abandoned { child }, None).await?;

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use aedile_crds::{AgentSpec, Class, Phase};
-use aedile_ledger::{Entry, Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
+use aedile_crds::{AgentSpec, Phase};
+use aedile_ledger::{Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
 use aedile_policies::Label;
 use serde::Serialize;
 
@@ -37,16 +37,10 @@ impl Gate {
         recorder: Arc<Recorder>,
         lease: LeaseClock,
     ) -> Result<Option<Self>, Halt> {
-        let whole = usize::try_from(claim.next).is_ok_and(|next| next == claim.journal.len());
-        let state = State::fold(&claim.journal).ok().filter(|_| whole);
-        let mut journal = Journal::new(recorder, claim.org, claim.namespace, claim.lease, claim.next);
-        if let Some(state) = state {
-            return Ok(Some(Self { state, journal, lease, scanned: None, offered: Offered::default(), misused: None }));
-        }
-        let stop =
-            Stop { reason: Some(Reason::JournalUnreadable), ..Stop::new(Phase::Held, Class::Restricted) };
-        journal.commit(vec![Record::new(journal.entry(Event::Stopped(stop)), None)?]).await?;
-        Ok(None)
+        let Some((journal, state)) = Journal::open(claim, recorder, State::fold).await? else {
+            return Ok(None);
+        };
+        Ok(Some(Self { state, journal, lease, scanned: None, offered: Offered::default(), misused: None }))
     }
 
     pub fn agent(&self) -> &Arc<AgentSpec> {
@@ -71,7 +65,8 @@ impl Gate {
     }
 
     pub async fn stop(&mut self, ending: Ending) -> Result<(), Halt> {
-        let class = self.state.material.recorded.class().max(self.state.material.label(&Label::default()).class());
+        let class =
+            self.state.material.recorded.class().max(self.state.material.label(&Label::default()).class());
         self.journal.stop(ending, class, self.state.last_failure).await
     }
 

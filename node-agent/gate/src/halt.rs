@@ -37,7 +37,7 @@ pub struct Ending {
 #[derive(Debug)]
 pub(crate) enum Grounds {
     /// The decision that led to it. Its payload is what a person is shown.
-    Decision(Event, Option<Payload>),
+    Decision(Box<Event>, Option<Payload>),
     Request(Asked),
 }
 
@@ -93,9 +93,9 @@ impl From<NotRecorded> for Halt {
             NotRecorded::Refused(Cause::SupersededPolicy | Cause::NoConsent) => Self::Superseded,
             NotRecorded::Refused(Cause::LeaseLost | Cause::WrongPool) => Self::Lost,
             NotRecorded::Refused(Cause::OverBudget(meter)) => Self::failed(meter.into()),
-            NotRecorded::Refused(cause @ Cause::OverQuota { until, .. }) => {
-                Self::End(Ending { until: Some(until), ..Ending::new(Phase::Queued, Reason::Quota) }.because(cause))
-            }
+            NotRecorded::Refused(cause @ Cause::OverQuota { until, .. }) => Self::End(
+                Ending { until: Some(until), ..Ending::new(Phase::Queued, Reason::Quota) }.because(cause),
+            ),
             NotRecorded::Refused(cause @ (Cause::TooDeep | Cause::TooManyChildren)) => {
                 Self::End(Ending::new(Phase::Failed, Reason::StepFailed).because(cause))
             }

@@ -113,7 +113,7 @@ impl Gate {
                 placement: placement.clone(),
             };
             if let Some(ending) = ending(&placement) {
-                return Err(Halt::End(ending.on(Grounds::Decision(decision, None))));
+                return Err(Halt::End(ending.on(Grounds::Decision(decision.into(), None))));
             }
             let payload = candidate.sending.as_ref().map(Payload::new).transpose()?;
             let receipt = self.commit(decision, payload).await?;
@@ -124,7 +124,8 @@ impl Gate {
             let briefs = matches!(placement, Placement::Brief(_));
             let answers = !briefs && !candidate.compacts() && self.state.conversation.is_answering();
             let redacted = candidate.form == Form::Redacted;
-            let restorer = if redacted { self.state.mapping.restorer() } else { Mapping::default().restorer() };
+            let restorer =
+                if redacted { self.state.mapping.restorer() } else { Mapping::default().restorer() };
             let class = candidate.label.class();
             let request = match () {
                 () if briefs => Arc::new(brief::commission(&candidate.request)),
@@ -188,7 +189,11 @@ impl Gate {
     }
 
     /// What is to be placed first: a brief that was written, a call that makes room, or the conversation.
-    fn candidate(&mut self, perimeter: &Arc<Perimeter>, health: &BTreeMap<String, Health>) -> Result<Candidate, Halt> {
+    fn candidate(
+        &mut self,
+        perimeter: &Arc<Perimeter>,
+        health: &BTreeMap<String, Health>,
+    ) -> Result<Candidate, Halt> {
         let (rules, label) = (&perimeter.policy.rules, self.classify(perimeter));
         if let Some(compaction) = self.compaction(rules, &label, health)? {
             return Ok(compaction);
@@ -209,19 +214,29 @@ impl Gate {
     }
 
     /// A summary is made only where the conversation may go as it is.
-    fn compaction(&self, rules: &Rules, label: &Label, health: &BTreeMap<String, Health>) -> Result<Option<Candidate>, Halt> {
+    fn compaction(
+        &self,
+        rules: &Rules,
+        label: &Label,
+        health: &BTreeMap<String, Health>,
+    ) -> Result<Option<Candidate>, Halt> {
         let context = &self.state.conversation.context;
         let room = context.room(self.declared_room(rules, label)).filter(|_| self.state.brief.is_none());
         let Some(request) = room.and_then(|room| context.compaction(room)) else { return Ok(None) };
         let mut candidate = Candidate::new(Form::Whole, request, label.clone());
         candidate.sending = Some(Sending { compacts: true, ..Sending::default() });
         let request = Arc::make_mut(&mut candidate.request);
-        request.max_tokens = self.state.reply_limit(rules, label, tokens(candidate.bytes, &[]), request.max_tokens)?;
+        request.max_tokens =
+            self.state.reply_limit(rules, label, tokens(candidate.bytes, &[]), request.max_tokens)?;
         let placement = place(rules, label, &self.facts(&candidate, health));
         Ok(matches!(placement, Placement::Placed(_)).then_some(candidate))
     }
 
-    fn facts(&self, Candidate { form, request, bytes, .. }: &Candidate, health: &BTreeMap<String, Health>) -> PlacementFacts {
+    fn facts(
+        &self,
+        Candidate { form, request, bytes, .. }: &Candidate,
+        health: &BTreeMap<String, Health>,
+    ) -> PlacementFacts {
         PlacementFacts {
             form: *form,
             needs_tools: !request.tools.is_empty(),
@@ -239,7 +254,9 @@ impl Gate {
             (Expect::Anything, Some(tool)) if constrained => Expect::Call(tool.clone()),
             (expect, _) => expect,
         };
-        let shape = |request: &mut ModelRequest| (request.expect, request.constrained) = (expect.clone(), constrained);
+        let shape = |request: &mut ModelRequest| {
+            (request.expect, request.constrained) = (expect.clone(), constrained)
+        };
         // Letting go of the conversation's own request first spares it from being copied.
         let reduced = Some(request).filter(|request| !Arc::ptr_eq(request, conversation.context.request()));
         shape(conversation.context.settings());
@@ -259,7 +276,8 @@ impl Gate {
         };
         let mut label = whole.label.without_findings();
         label.join(&left);
-        let sending = (mapping != self.state.mapping).then(|| Sending { mapping: Some(mapping), compacts: false });
+        let sending =
+            (mapping != self.state.mapping).then_some(Sending { mapping: Some(mapping), compacts: false });
         Candidate { sending, ..Candidate::new(Form::Redacted, request, label) }
     }
 

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use aedile_crds::Class;
-use aedile_ledger::{Entry, Event, Payload, Receipt, Record, StepId, api::Lease, entry::Stop};
+use aedile_ledger::{
+    Entry, Event, Payload, Reason, Receipt, Record, StepId,
+    api::{Claim, Lease},
+    entry::Stop,
+};
 
-use crate::{Ending, Halt, Recorder, halt::Grounds, payload::Note, recorder::NotRecorded};
+use crate::{Ending, Halt, Recorder, halt::Grounds, payload::Note, recorder::NotRecorded, state::Unreadable};
 
 /// An event and its payload, before it has a number.
 pub(crate) type Draft = (Event, Option<Payload>);
@@ -21,8 +25,18 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub fn new(recorder: Arc<Recorder>, org: String, namespace: String, lease: Lease, next: u32) -> Self {
-        Self { recorder, org, namespace, lease, next, deferred: Vec::new() }
+    /// Folds a claimed run's records. A run whose records cannot be read is held, and gets no journal.
+    pub async fn open<T>(
+        claim: Claim,
+        recorder: Arc<Recorder>,
+        fold: impl FnOnce(&[Record]) -> Result<T, Unreadable>,
+    ) -> Result<Option<(Self, T)>, Halt> {
+        let Claim { lease, org, namespace, next, journal: records, .. } = claim;
+        let mut journal = Self { recorder, org, namespace, lease, next, deferred: Vec::new() };
+        if let Some(state) = fold(&records).ok().filter(|_| usize::try_from(next) == Ok(records.len())) {
+            return Ok(Some((journal, state)));
+        }
+        journal.stop(Ending::held(Reason::JournalUnreadable), Class::Restricted, None).await.map(|()| None)
     }
 
     /// The run's next entry. It keeps its number only if it is deferred or committed.
@@ -54,7 +68,10 @@ impl Journal {
     }
 
     /// Commits all of `drafts` or none, and returns them as they were written.
-    pub async fn write(&mut self, drafts: Vec<Draft>) -> Result<(Receipt, Vec<(Entry, Option<Payload>)>), Halt> {
+    pub async fn write(
+        &mut self,
+        drafts: Vec<Draft>,
+    ) -> Result<(Receipt, Vec<(Entry, Option<Payload>)>), Halt> {
         let number = |(seq, (event, payload))| (Entry { seq: Some(seq), ..self.entry(event) }, payload);
         let entries: Vec<_> = (self.next..).zip(drafts).map(number).collect();
         let records = entries.iter().map(|(entry, payload)| Record::new(entry.clone(), payload.clone()));
@@ -65,7 +82,12 @@ impl Journal {
     ///
     /// A decision to hold, queue or ask is committed with its stop, so that no change of policy can fall
     /// between the two and go unnoticed by a run that waits for one.
-    pub async fn stop(&mut self, ending: Ending, mut class: Class, mut detail: Option<u32>) -> Result<(), Halt> {
+    pub async fn stop(
+        &mut self,
+        ending: Ending,
+        mut class: Class,
+        mut detail: Option<u32>,
+    ) -> Result<(), Halt> {
         let Ending { phase, reason, awaits, detail: text, until, grounds } = ending;
         let mut payload = text.map(|text| Payload::new(&Note::new(text))).transpose()?;
         let mut drafts = Vec::new();
@@ -73,7 +95,7 @@ impl Journal {
             Some(Grounds::Decision(decision, shown)) => {
                 class = decision.label().map_or(class, |label| class.max(label.class()));
                 detail = shown.as_ref().map(|_| self.next).or(detail);
-                drafts.push((decision, shown));
+                drafts.push((*decision, shown));
             }
             Some(Grounds::Request(asked)) => payload = Some(Payload::new(&asked)?),
             None => {}

@@ -8,8 +8,8 @@
 mod analysis;
 mod answers;
 mod brief;
-pub mod call;
 mod budget;
+pub mod call;
 mod children;
 mod clearance;
 mod gate;

@@ -10,7 +10,10 @@ use aedile_policies::{
     redact::Mapping,
 };
 
-use crate::{Perimeter, payload::{Analysed, Found}};
+use crate::{
+    Perimeter,
+    payload::{Analysed, Found},
+};
 
 /// The cause given to text whose placeholders were put back. The values may no longer be
 /// recognisable where the model put them.

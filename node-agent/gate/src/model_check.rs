@@ -83,9 +83,7 @@ fn entry(line: Line) -> (Event, Option<Payload>) {
                 Completion { tool_calls: (0..calls).map(call).collect(), ..Completion::default() };
             (result(None), timed(Reply { completion, written: None, found: None }))
         }
-        Line::Written => {
-            (result(None), timed(Returned::said("", false)))
-        }
+        Line::Written => (result(None), timed(Returned::said("", false))),
         Line::Unreachable => (result(Some(Failure::Unreachable)), timed(())),
         Line::Garbled => (result(Some(Failure::InvalidResponse)), timed(())),
         Line::Done => answered(Answer::Done),
@@ -96,8 +94,10 @@ fn entry(line: Line) -> (Event, Option<Payload>) {
 fn fold(journal: &[Line]) -> State {
     let agent =
         serde_json::from_value(json!({"mission": "m", "budget": {"steps": STEPS, "toolCalls": TOOL_CALLS}}));
-    let payload = Payload::new(&Submitted { text: "t".into(), agent: agent.unwrap() }).unwrap();
-    let first = Entry::new(Event::Submitted { agent: "a".into(), by: "someone".into(), class: None });
+    let payload =
+        Payload::new(&Submitted { text: "t".into(), agent: agent.unwrap(), ..Submitted::default() }).unwrap();
+    let first =
+        Entry::new(Event::Submitted { agent: "a".into(), by: "someone".into(), class: None, origin: None });
     let mut state = State::submitted(&first, Some(&payload)).unwrap();
     for (event, payload) in journal.iter().copied().map(entry) {
         state.apply(&Entry::new(event), payload.as_ref()).unwrap();

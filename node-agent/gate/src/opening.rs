@@ -53,7 +53,8 @@ impl State {
             };
             Piece::new(message, origin, label.clone())
         };
-        let messages = [Message::User(request.system.clone())].into_iter().chain(request.messages.iter().cloned());
+        let messages =
+            [Message::User(request.system.clone())].into_iter().chain(request.messages.iter().cloned());
         let material = Material::new(messages.enumerate().map(piece).collect(), label.clone());
         Ok(Self::new(name.clone(), Arc::new(agent), conversation, material, question))
     }

@@ -25,14 +25,15 @@ impl Gate {
             let asked = Asked { text: plan.to_string(), ..Asked::default() };
             return Err(Halt::End(Ending::asking(Reason::PlanApproval, asked, rules.tools.ask_timeout())));
         }
-        let agent = AgentSpec { planning: Planning::Never, output: None, ..AgentSpec::clone(&self.state.agent) };
+        let agent =
+            AgentSpec { planning: Planning::Never, output: None, ..AgentSpec::clone(&self.state.agent) };
         let child = |(key, number)| {
             let text = plan.message(number, self.state.conversation.context.task());
             let submitted = Submitted { text, agent: agent.clone(), ..Submitted::default() };
             (key, Child { target: None, label: label.clone(), submitted })
         };
-        let children: Vec<_> = self.state.ready_steps().into_iter().map(child).collect();
-        if children.is_empty() { Ok(()) } else { self.spawn_all(perimeter, children).await }
+        let children = self.state.ready_steps().into_iter().map(child).collect();
+        self.spawn_all(perimeter, children).await
     }
 }
 
@@ -46,7 +47,9 @@ impl State {
 
     /// Takes in a child's outcome, if it was a step.
     pub fn step_ended(&mut self, key: &str, ended: &Ended) -> Result<(), Unreadable> {
-        let Some((_, number)) = key.strip_prefix(KEY).and_then(|rest| rest.split_once('.')) else { return Ok(()) };
+        let Some((_, number)) = key.strip_prefix(KEY).and_then(|rest| rest.split_once('.')) else {
+            return Ok(());
+        };
         let number = number.parse().map_err(|_| Unreadable)?;
         self.conversation.step_ended(number, ended.answer()).map_err(|_| Unreadable)?;
         self.plan_approved &= matches!(self.conversation.next(), Next::CarryOut(_));

@@ -43,9 +43,9 @@ pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>) -> Replay 
             _ if entry.payload != payload.as_ref().map(|payload| payload.digest()) => {
                 Err("its payload was altered")
             }
-            None => State::submitted(entry, payload.as_ref())
-                .map(|first| state = Some(first))
-                .map_err(|_| UNFIT),
+            None => {
+                State::submitted(entry, payload.as_ref()).map(|first| state = Some(first)).map_err(|_| UNFIT)
+            }
             Some(state) => expected(state, entry, payload.as_ref(), rules.flatten(), &mut tools)
                 .and_then(|()| state.apply(entry, payload.as_ref()).map_err(|_| UNFIT)),
         };
@@ -81,7 +81,8 @@ fn expected(
             require(matches!(next, Some(Step::Infer)), "the engine would not call the model")?;
             require(state.budget(rules).for_step(&spent).is_ok(), "the budget has no room for a model call")?;
             require(facts.only == state.agent.model.substrates, OTHER_REQUEST)?;
-            if facts.form != Form::Whole || parse_or_default::<Sending>(payload).map_err(|_| UNFIT)?.compacts {
+            if facts.form != Form::Whole || parse_or_default::<Sending>(payload).map_err(|_| UNFIT)?.compacts
+            {
                 return Ok(());
             }
             let said = tokens(state.conversation.context.bytes(), &[]);
@@ -91,7 +92,8 @@ fn expected(
                 // The budget set the length of the reply, so the tools' share cannot be told.
                 return Ok(());
             }
-            let (under, taken) = ((*policy, entry.fence), rest.saturating_sub(max_tokens.unwrap_or(0).into()));
+            let (under, taken) =
+                ((*policy, entry.fence), rest.saturating_sub(max_tokens.unwrap_or(0).into()));
             let known = tools.filter(|(then, _)| *then == under).map_or(taken, |(_, known)| known);
             *tools = Some((under, known));
             require(taken.abs_diff(if facts.needs_tools { known } else { 0 }) <= 1, OTHER_REQUEST)
@@ -99,9 +101,13 @@ fn expected(
         (Event::Tool { facts, permission, .. }, Some(rules)) => {
             let nth = parse_or_default::<Cleared>(payload).map_err(|_| UNFIT)?.after;
             let call = next.and(state.call(nth)).ok_or("the engine would not call a tool")?;
-            let has_room = *permission == Permission::Ask || state.budget(rules).for_tool_call(&spent).is_ok();
+            let has_room =
+                *permission == Permission::Ask || state.budget(rules).for_tool_call(&spent).is_ok();
             require(has_room, "the budget has no room for a tool call")?;
-            require(facts.tool.as_ref().is_none_or(|tool| *tool == call.name), "the engine would call another tool")
+            require(
+                facts.tool.as_ref().is_none_or(|tool| *tool == call.name),
+                "the engine would call another tool",
+            )
         }
         (Event::Spawned(spawn), _) => {
             require(state.would_spawn(&spawn.key), "the engine would not start this run")

@@ -66,8 +66,11 @@ impl<'a> Review<'a> {
             Event::Tool { .. } => None,
             _ => return None,
         };
-        let mut label =
-            if form.is_some() { material.label_through(material.pieces.len()) } else { material.next_call(self.state.as_ref()?.running()) };
+        let mut label = if form.is_some() {
+            material.label_through(material.pieces.len())
+        } else {
+            material.next_call(self.state.as_ref()?.running())
+        };
         label.join(&self.analysed(decision.label()?));
         match form {
             None | Some(Form::Whole) => {}
@@ -92,7 +95,8 @@ impl<'a> Review<'a> {
     /// The agent's tools that this policy allows.
     pub fn offered(&self) -> Option<Vec<ToolSpec>> {
         let (agent, rules) = (self.agent()?, &self.perimeter.policy.rules);
-        let tools = self.tools.iter().filter(|tool| agent_has(agent, &tool.name) && rules.tools.allows(&tool.name));
+        let tools =
+            self.tools.iter().filter(|tool| agent_has(agent, &tool.name) && rules.tools.allows(&tool.name));
         Some(tools.cloned().collect())
     }
 

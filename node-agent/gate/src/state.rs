@@ -124,7 +124,9 @@ impl State {
                 self.begin(entry, 0, kind, facts.tokens);
                 self.spent.steps += 1;
             }
-            Event::Tool { label, facts, permission, .. } => self.decided(entry, label, facts, *permission, payload)?,
+            Event::Tool { label, facts, permission, .. } => {
+                self.decided(entry, label, facts, *permission, payload)?
+            }
             Event::Analysis { .. } => self.begin(entry, 0, Kind::Analysis, 0),
             Event::Result { label, failure, usage } => {
                 self.last_failure = failure.filter(|failure| *failure != Failure::ToolError).and(entry.seq);
@@ -132,7 +134,7 @@ impl State {
                 let kind = self.settle(*failure, *usage)?;
                 self.finish(entry.seq, kind, label.clone(), failure.is_some(), payload)?;
             }
-            Event::Spawned(spawn) => self.children.spawned(spawn, payload)?,
+            Event::Spawned(spawn) => self.children.spawned(spawn),
             Event::Joined { child, label } => {
                 let ended = Ended::read(label, payload)?;
                 let key = self.children.joined(*child, ended.clone())?;
@@ -203,7 +205,8 @@ impl State {
         let is_model_call = !matches!(kind, Kind::Tool { .. } | Kind::Analysis);
         // If no reply came, the step is given back.
         let unanswered = is_model_call && failure.is_some_and(|failure| failure != Failure::InvalidResponse);
-        let used = usage.map_or(if unanswered { 0 } else { reserved }, |usage| usage.input.saturating_add(usage.output));
+        let used = usage
+            .map_or(if unanswered { 0 } else { reserved }, |usage| usage.input.saturating_add(usage.output));
         self.spent.steps -= u32::from(unanswered);
         self.spent.tokens = (self.spent.tokens - reserved).saturating_add(used);
         Ok(kind)
@@ -235,7 +238,13 @@ impl State {
         Ok(())
     }
 
-    fn model_replied(&mut self, seq: Option<u32>, reply: Reply, form: Form, label: Label) -> Result<(), Unreadable> {
+    fn model_replied(
+        &mut self,
+        seq: Option<u32>,
+        reply: Reply,
+        form: Form,
+        label: Label,
+    ) -> Result<(), Unreadable> {
         let Reply { completion, written, found } = reply;
         let origin = if form == Form::Whole { Origin::Reply } else { Origin::ReducedReply };
         let mut piece = Piece::new(said(written.as_ref().unwrap_or(&completion)), origin, label);
@@ -249,14 +258,21 @@ impl State {
         Ok(())
     }
 
-    pub fn tool_returned(&mut self, seq: Option<u32>, returned: Returned, label: Label) -> Result<(), Unreadable> {
+    pub fn tool_returned(
+        &mut self,
+        seq: Option<u32>,
+        returned: Returned,
+        label: Label,
+    ) -> Result<(), Unreadable> {
         let Returned { result, sources, found } = returned;
         if self.conversation.is_answering() {
             self.answer = seq;
         }
         self.conversation.tool_returned(result).map_err(|_| Unreadable)?;
         let message = self.conversation.context.request().messages.last().ok_or(Unreadable)?;
-        self.material.pieces.push(Piece { found, ..Piece::new(message.clone(), Origin::Tool { sources }, label) });
+        self.material
+            .pieces
+            .push(Piece { found, ..Piece::new(message.clone(), Origin::Tool { sources }, label) });
         self.calls_answered += 1;
         Ok(())
     }
@@ -264,7 +280,9 @@ impl State {
     /// Makes a piece of each message that the engine has added.
     pub fn mirror(&mut self, label: &Label) {
         let added = self.conversation.context.request().messages.iter().skip(self.material.pieces.len() - 1);
-        self.material.pieces.extend(added.map(|message| Piece::new(message.clone(), Origin::Engine, label.clone())));
+        self.material
+            .pieces
+            .extend(added.map(|message| Piece::new(message.clone(), Origin::Engine, label.clone())));
     }
 }
 
@@ -276,6 +294,8 @@ pub(crate) fn parse<T: DeserializeOwned>(payload: Option<&Payload>) -> Result<T,
     payload.ok_or(Unreadable)?.parse().map_err(|_| Unreadable)
 }
 
-pub(crate) fn parse_or_default<T: DeserializeOwned + Default>(payload: Option<&Payload>) -> Result<T, Unreadable> {
+pub(crate) fn parse_or_default<T: DeserializeOwned + Default>(
+    payload: Option<&Payload>,
+) -> Result<T, Unreadable> {
     if payload.is_some() { parse(payload) } else { Ok(T::default()) }
 }

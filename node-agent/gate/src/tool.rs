@@ -42,13 +42,19 @@ impl Decided {
     /// The standing consent that would spare a person from being asked.
     pub fn would_take(&self, rules: &Rules) -> Option<Consent> {
         let covered = || permit(rules, &self.label, &ToolFacts { standing: true, ..self.facts.clone() });
-        self.facts.family(rules).filter(|_| self.permission == Permission::Ask && covered() == Permission::Allowed)
+        self.facts
+            .family(rules)
+            .filter(|_| self.permission == Permission::Ask && covered() == Permission::Allowed)
     }
 
     /// The ledger has said that there is that consent.
     pub fn consented(&mut self, rules: &Rules) {
         self.facts.standing = true;
         self.permission = permit(rules, &self.label, &self.facts);
+    }
+
+    pub fn relies_on_consent(&self) -> bool {
+        self.facts.standing
     }
 
     pub fn permission(&self) -> Permission {
@@ -71,7 +77,8 @@ impl Gate {
     ) -> Result<Decided, Halt> {
         self.classify(perimeter);
         let (rules, label) = (&perimeter.policy.rules, self.state.material.next_call(nth));
-        let mut facts = self.tool_facts(perimeter, self.state.call(nth).ok_or(Unreadable)?, plan.as_deref().ok());
+        let mut facts =
+            self.tool_facts(perimeter, self.state.call(nth).ok_or(Unreadable)?, plan.as_deref().ok());
         let is_approved = nth == 0 && self.state.approval.as_ref().is_some_and(|approval| approval.given);
         facts.approved = is_approved && permit(rules, &label, &facts) == Permission::Ask;
         let spent = Spent { tool_calls: self.state.spent.tool_calls + nth as u32, ..self.state.spent };
@@ -111,7 +118,8 @@ impl Gate {
         outcome: ToolOutcome,
         took: Duration,
     ) -> Result<(), Halt> {
-        let (ToolOutcome { mut text, is_error, mut label, sources }, classifier) = (outcome, &perimeter.classifier);
+        let (ToolOutcome { mut text, is_error, mut label, sources }, classifier) =
+            (outcome, &perimeter.classifier);
         label.join(&self.sent()?);
         let mut found = classifier.label(&text);
         label.join(&found);
@@ -132,7 +140,11 @@ impl Gate {
     }
 
     /// The entry for a decision, and the plan if it may run.
-    fn draft(&mut self, perimeter: &Perimeter, decided: Decided) -> Result<(Draft, Option<Box<dyn ToolPlan>>), Halt> {
+    fn draft(
+        &mut self,
+        perimeter: &Perimeter,
+        decided: Decided,
+    ) -> Result<(Draft, Option<Box<dyn ToolPlan>>), Halt> {
         let (Decided { nth, label, facts, permission, plan, .. }, rules) = (decided, &perimeter.policy.rules);
         let call = self.state.call(nth).ok_or(Unreadable)?;
         let cleared = Cleared { after: nth, reads: facts.server.is_some() && !facts.has_effect(rules) };
@@ -147,8 +159,12 @@ impl Gate {
                 return Ok(((decision, payload), Some(plan)));
             }
             (Permission::Ask, _) => {
-                let asked = Asked { text: call.name.clone(), arguments: Some(call.arguments.clone()), choices: Vec::new() };
-                let grounds = Grounds::Decision(decision, Some(Payload::new(&asked)?));
+                let asked = Asked {
+                    text: call.name.clone(),
+                    arguments: Some(call.arguments.clone()),
+                    choices: Vec::new(),
+                };
+                let grounds = Grounds::Decision(decision.into(), Some(Payload::new(&asked)?));
                 let ending = Ending::new(Phase::Waiting, Reason::Approval).on(grounds);
                 return Err(Halt::End(ending.within(rules.tools.ask_timeout())));
             }
@@ -180,7 +196,8 @@ impl Gate {
             Reach::Server(server, code) => (facts.server, facts.code) = (Some(server), code),
             Reach::Code(code) => facts.code = Some(code),
         }
-        facts.consented = facts.family(&perimeter.policy.rules).is_some_and(|family| agent.consents.contains(&family));
+        facts.consented =
+            facts.family(&perimeter.policy.rules).is_some_and(|family| agent.consents.contains(&family));
         facts
     }
 }

@@ -5,14 +5,12 @@ use aedile_policies::{Label, PlacementFacts, Rules, Verdict, candidates};
 
 use crate::{
     Gate,
+    inference::BYTES_PER_TOKEN,
     material::{Origin, Piece},
     state::State,
 };
 
-/// Low enough for any tokeniser, so that the estimate rules out no substrate that would do. One that
-/// overflows all the same says so, and the step passes to the next.
-const BYTES_PER_TOKEN: usize = 5;
-/// The other way round: few enough that a conversation is made smaller before it overflows.
+/// Few enough that a conversation is made smaller before it overflows.
 const SAFE_BYTES_PER_TOKEN: u64 = 3;
 const LEAST_ROOM: usize = 1024;
 /// The longest reply under a budget of tokens, if the agent sets no limit.
@@ -26,9 +24,16 @@ pub(crate) fn tokens(bytes: usize, tools: &[ToolSpec]) -> u64 {
 
 impl State {
     /// The most tokens that the reply may have: `asked`, within what the budget leaves after `input`.
-    pub fn reply_limit(&self, rules: &Rules, label: &Label, input: u64, asked: Option<u32>) -> Result<Option<u32>, Exhausted> {
+    pub fn reply_limit(
+        &self,
+        rules: &Rules,
+        label: &Label,
+        input: u64,
+        asked: Option<u32>,
+    ) -> Result<Option<u32>, Exhausted> {
         let Some(left) = self.budget(rules).for_reply(&self.spent, input)? else { return Ok(asked) };
-        let fitting = || self.window(rules, label).map_or(REPLY_TOKENS, |window| REPLY_TOKENS.min(window / 4));
+        let fitting =
+            || self.window(rules, label).map_or(REPLY_TOKENS, |window| REPLY_TOKENS.min(window / 4));
         Ok(asked.map_or_else(fitting, u64::from).min(left).try_into().ok())
     }
 
@@ -52,7 +57,8 @@ impl State {
         for index in self.conversation.context.shrink() {
             let piece = &mut self.material.pieces[index + 1];
             piece.message = self.conversation.context.request().messages[index].clone();
-            (piece.entered, piece.analyses, piece.found, piece.scan) = (piece.entered.fixed(), Vec::new(), None, None);
+            (piece.entered, piece.analyses, piece.found, piece.scan) =
+                (piece.entered.fixed(), Vec::new(), None, None);
             self.material.changed_from(index + 1);
         }
     }
@@ -60,7 +66,8 @@ impl State {
     /// The largest context window of the substrates that could take a step, if they all declare one.
     fn window(&self, rules: &Rules, label: &Label) -> Option<u64> {
         let facts = PlacementFacts { only: self.agent.model.substrates.clone(), ..PlacementFacts::default() };
-        let possible = candidates(rules, label, &facts).into_iter().filter(|(_, verdict)| *verdict == Verdict::Down);
+        let possible =
+            candidates(rules, label, &facts).into_iter().filter(|(_, verdict)| *verdict == Verdict::Down);
         let mut windows = possible.map(|(name, _)| rules.substrates.get(name)?.context_window);
         windows.try_fold(0, |largest, window| Some(window?.max(largest))).filter(|largest| *largest > 0)
     }

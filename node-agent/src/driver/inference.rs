@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use aedile_crds::Capability;
 use aedile_engine::Completion;
 use aedile_gate::{Clearance, Ending, Halt, ModelCall, Placed};
 use aedile_ledger::{Reason, entry::Failure as Recorded};
@@ -10,7 +11,7 @@ use aedile_substrates::{Failure, FailureKind, Reason::NoEndpoints, State};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Attempts, Driver, InForce, attempts::Then};
-use crate::{Text, heartbeat};
+use crate::heartbeat;
 
 impl Driver<'_> {
     pub(super) async fn infer(&mut self, in_force: &InForce) -> Result<(), Halt> {
@@ -24,7 +25,10 @@ impl Driver<'_> {
         let mut health: BTreeMap<_, _> =
             known.iter().map(|(name, health)| (name.clone(), fact(health))).collect();
         health.extend(self.attempts.failed().map(|name| (name.clone(), Health::Failed)));
-        match self.gate.clear_inference(perimeter, health).await {
+        let constrains = |name: &str| {
+            in_force.snapshot.spec(name).is_some_and(|spec| spec.supports(Capability::JsonSchema))
+        };
+        match self.gate.clear_inference(perimeter, health, constrains).await {
             Ok((clearance, placed)) => self.send(in_force, clearance, placed).await,
             Err(Halt::End(ending)) if ending.reason == Reason::SubstratesDown => {
                 Err(self.explained(ending, &known))
@@ -49,10 +53,11 @@ impl Driver<'_> {
         }
 
         let (started, time_left) = (Instant::now(), clearance.time_left());
-        let mut on_text = |piece: &str| self.show(|| placed.restorer.push(piece));
+        let mut show = placed.answers.then(|| self.node.live.answer(clearance.id()));
+        let mut on_text = |piece: &str| show.iter_mut().for_each(|show| show(placed.restorer.push(piece)));
         let outcome = timeout(time_left, slot.complete(clearance, &mut on_text)).await;
         let took = started.elapsed();
-        self.show(|| placed.restorer.finish());
+        show.into_iter().for_each(|mut show| show(placed.restorer.finish()));
         let Ok(outcome) = outcome else {
             self.gate.step_failed(Recorded::Timeout, "the run's time ran out during the call", took).await?;
             return Err(Halt::failed(Reason::BudgetWallClock));
@@ -72,8 +77,14 @@ impl Driver<'_> {
             }
             Err(failure) => failure,
         };
-        self.gate.step_failed(recorded(&failure), &failure.text, took).await?;
-        match self.attempts.after(&placed.substrate, failure, &placed.others) {
+        let then = self.attempts.after(&placed.substrate, failure.clone(), &placed.others);
+        if then != Then::Fail(Reason::ContextOverflow) {
+            self.gate.step_failed(recorded(&failure), &failure.text, took).await?;
+        } else if self.gate.overflowed(&failure.text, took).await? {
+            self.attempts = Attempts::default();
+            return Ok(());
+        }
+        match then {
             Then::PlaceAgain => {}
             Then::Retry(pause) => self.pause(pause).await,
             Then::Fail(reason) => return Err(Halt::failed(reason)),
@@ -93,12 +104,6 @@ impl Driver<'_> {
         // A model pod may have become Ready since the last heartbeat brought the addresses.
         heartbeat::beat(self.node).await?;
         Ok(ask().await)
-    }
-
-    fn show(&self, text: impl FnOnce() -> String) {
-        if self.node.text.receiver_count() > 0 {
-            let _ = self.node.text.send(Text { run: self.run, text: text() });
-        }
     }
 
     async fn pause(&self, pause: Duration) {

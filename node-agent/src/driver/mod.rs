@@ -3,26 +3,34 @@
 mod analysis;
 mod attempts;
 mod call;
+mod course;
+mod folders;
 mod inference;
 mod tool;
 
 use std::{sync::Arc, time::Duration};
 
-use aedile_crds::Phase;
 use aedile_gate::{Ending, Gate, Halt, Perimeter, Step};
-use aedile_ledger::{RunId, api::Claim};
+use aedile_ledger::api::{Claim, Lease};
+use async_trait::async_trait;
 
 use self::attempts::Attempts;
-use crate::{Context, catalog::Snapshot};
+pub(crate) use self::course::{Course, Progress, follow};
+use crate::{
+    Context,
+    catalog::Snapshot,
+    toolbox::{Scope, Toolbox},
+};
 
 /// How long a run whose entries are not taken is kept from being handed out again.
 const COOLING: Duration = Duration::from_secs(5);
 
 struct Driver<'a> {
     node: &'a Context,
-    run: RunId,
+    lease: Lease,
     namespace: String,
     gate: Gate,
+    toolbox: Toolbox,
     /// The failures that the present model call has met.
     attempts: Attempts,
 }
@@ -33,18 +41,24 @@ struct InForce {
     perimeter: Arc<Perimeter>,
 }
 
-enum Progress {
-    Continues,
-    Stopped,
-}
-
 pub(crate) async fn drive(node: &Context, claim: Claim) {
-    let (run, namespace) = (claim.lease.run, claim.namespace.clone());
+    let (lease, run, namespace) = (claim.lease, claim.lease.run, claim.namespace.clone());
     let outcome = async {
-        match Gate::open(claim, aedile_tools::specs(), node.recorder.clone(), node.lease.clone()).await? {
-            Some(gate) => Driver { node, run, namespace, gate, attempts: Attempts::default() }.steps().await,
-            None => Ok(()),
-        }
+        let Some(gate) = Gate::open(claim, node.recorder.clone(), node.lease.clone()).await? else {
+            return Ok(());
+        };
+        follow(
+            node,
+            &mut Driver {
+                node,
+                lease,
+                namespace,
+                gate,
+                toolbox: Toolbox::new(),
+                attempts: Attempts::default(),
+            },
+        )
+        .await
     };
     match outcome.await {
         Ok(()) => {}
@@ -56,56 +70,51 @@ pub(crate) async fn drive(node: &Context, claim: Claim) {
     }
 }
 
-impl Driver<'_> {
-    async fn steps(mut self) -> Result<(), Halt> {
-        let catalog = &self.node.catalog;
-        while !self.node.draining.is_cancelled() {
-            let snapshot = catalog.current();
-            let version = snapshot.version();
-            let outcome = match self.step(snapshot).await {
-                // A hold may cite no policy, so the ledger could not tell that it was decided under an old one.
-                Err(Halt::End(ending))
-                    if ending.phase == Phase::Held && catalog.refresh(Duration::ZERO).await? != version =>
-                {
-                    continue;
-                }
-                Err(Halt::End(ending)) => self.stop(ending).await,
-                other => other,
-            };
-            match outcome {
-                Ok(Progress::Continues) => {}
-                Ok(Progress::Stopped) => return Ok(()),
-                Err(Halt::Superseded) if catalog.refresh(Duration::ZERO).await? != version => {}
-                // Under the newest catalog too, so the namespace has left this node's pool.
-                Err(Halt::Superseded) => return Err(Halt::Lost),
-                Err(halt) => return Err(halt),
-            }
-        }
-        self.gate.flush().await
-    }
-
-    async fn stop(&mut self, ending: Ending) -> Result<Progress, Halt> {
-        let labels = [ending.phase.to_string(), ending.reason.to_string()];
-        self.gate.stop(ending).await?;
-        self.node.metrics.stops.with_label_values(&labels).inc();
-        Ok(Progress::Stopped)
-    }
-
+#[async_trait]
+impl Course for Driver<'_> {
     async fn step(&mut self, snapshot: Arc<Snapshot>) -> Result<Progress, Halt> {
         let step = self.gate.next()?;
         let perimeter = self.node.catalog.perimeter(&snapshot, &self.namespace).await?;
         let in_force = InForce { snapshot, perimeter };
-        let folders = self.folders(&in_force)?;
+        let InForce { snapshot, perimeter } = &in_force;
+        let (agent, agent_name, namespace) =
+            (self.gate.agent().clone(), self.gate.agent_name().to_owned(), self.namespace.clone());
+        let scope = Scope {
+            node: self.node,
+            lease: self.lease,
+            namespace: &namespace,
+            agent_name: &agent_name,
+            agent: &agent,
+            snapshot,
+            perimeter,
+            folders: &folders::folders(&self.node.site, &namespace, &agent, &perimeter.policy)?,
+        };
+        if matches!(step, Step::Infer | Step::Call) && self.gate.wants_offer(perimeter) {
+            let offer = tool::within(self.gate.time_left(perimeter)?, self.toolbox.offer(&scope)).await?;
+            self.gate.offer(perimeter, offer);
+        }
         self.analyse(&in_force).await?;
         match step {
-            Step::Infer => self.infer(&in_force).await?,
-            Step::Call(call) => self.call(&in_force, folders, call).await?,
-            Step::Answer => {
-                self.gate.succeed(&in_force.perimeter).await?;
-                self.node.metrics.stops.with_label_values(&["Succeeded", ""]).inc();
-                return Ok(Progress::Stopped);
+            Step::Infer => {
+                self.gate.abandon_children().await?;
+                self.infer(&in_force).await?;
             }
+            Step::Call => self.call(&scope).await?,
+            Step::CarryOut => {
+                self.gate.start_steps(perimeter).await?;
+                self.join().await?;
+            }
+            Step::Ask => return Err(self.gate.ask(perimeter)),
+            Step::Answer => return self.gate.succeed(perimeter).await.map(|()| Progress::Succeeded),
         }
         Ok(Progress::Continues)
+    }
+
+    async fn stop(&mut self, ending: Ending) -> Result<(), Halt> {
+        self.gate.stop(ending).await
+    }
+
+    async fn flush(&mut self) -> Result<(), Halt> {
+        self.gate.flush().await
     }
 }

@@ -1,77 +1,125 @@
-//! One tool call.
+//! The next tool call, with those after it that can run at the same time.
 
-use std::{path::Path, time::Duration};
+use std::{mem, time::Duration};
 
-use aedile_engine::ToolCall;
-use aedile_gate::{Ending, Halt};
-use aedile_ledger::Reason;
-use aedile_tools::{Folders, Grant};
-use tokio::{
-    task::spawn_blocking,
-    time::{Instant, timeout},
+use aedile_gate::{Decided, Halt, ToolOutcome};
+use aedile_ledger::{Reason, api::Standing};
+use aedile_policies::Permission;
+use futures::future::try_join_all;
+use tokio::time::{Instant, timeout};
+
+use super::Driver;
+use crate::{
+    children, patiently,
+    toolbox::{Executed, Scope},
 };
 
-use super::{Driver, InForce};
-use crate::Site;
-
-/// Where a pod has its pool's folders.
-const MOUNTS: &str = "/folders";
+const MOST_AT_ONCE: usize = 8;
 
 impl Driver<'_> {
-    /// The agent's folders, as the policy in force has them.
-    pub(super) fn folders(&self, in_force: &InForce) -> Result<Folders, Halt> {
-        let policy = &in_force.perimeter.policy;
-        let grants = self.gate.agent().folders.iter().map(|grant| {
-            let name = &grant.name;
-            let absent = || {
-                let why =
-                    format!("no Policy of namespace \"{}\" has a folder \"{name}\" here", self.namespace);
-                Halt::End(Ending::held(Reason::FolderUnavailable).because(why))
-            };
-            let (rule, mount) =
-                policy.rules.folders.get(name).zip(policy.material.mounts.get(name)).ok_or_else(absent)?;
-            let root = match self.node.site {
-                Site::Pod { .. } => Path::new(MOUNTS).join(name),
-                Site::Embedded { .. } => {
-                    let volume = mount.volume.host_path.as_ref().ok_or_else(absent)?;
-                    Path::new(&volume.path).join(mount.sub_path.as_deref().unwrap_or_default())
+    pub(super) async fn call(&mut self, scope: &Scope<'_>) -> Result<(), Halt> {
+        let perimeter = scope.perimeter;
+        let (tools, calls): (Vec<_>, Vec<_>) =
+            within(self.gate.time_left(perimeter)?, self.decide(scope)).await?.into_iter().unzip();
+        let relies_on_consent = calls.iter().any(Decided::relies_on_consent);
+        let outcome = if calls.iter().all(|call| call.permission() == Permission::Allowed) {
+            "allowed"
+        } else {
+            "refused"
+        };
+        let clearances = match self.gate.clear_tools(perimeter, calls).await {
+            // It was revoked a moment ago, and the ledger will say so when it is asked again.
+            Err(Halt::Superseded) if relies_on_consent => {
+                self.node.catalog.refresh(Duration::ZERO).await?;
+                return Ok(());
+            }
+            cleared => cleared?,
+        };
+        self.node.metrics.tool_calls.with_label_values(&[outcome]).inc_by(tools.len() as u64);
+        let Some(time_left) = clearances.first().map(|clearance| clearance.time_left()) else {
+            return Ok(());
+        };
+
+        let started = Instant::now();
+        let running = tools
+            .iter()
+            .zip(clearances)
+            .map(|(tool, clearance)| self.toolbox.execute(scope, tool, clearance));
+        let executed = within(time_left, try_join_all(running.collect::<Vec<_>>())).await?;
+        let mut took = started.elapsed();
+
+        let (mut outcomes, mut delegated) = (Vec::new(), Vec::new());
+        for (nth, executed) in executed.into_iter().enumerate() {
+            outcomes.push(match executed {
+                Executed::Returned(outcome) => Some(outcome),
+                Executed::Delegated(child) => {
+                    delegated.push((nth, *child));
+                    None
                 }
+            });
+        }
+        let refusal = match self.gate.delegate(perimeter, delegated).await {
+            Err(Halt::End(ending)) if ending.reason == Reason::StepFailed => ending.detail,
+            other => other.map(|()| None)?,
+        };
+        for outcome in outcomes {
+            let outcome = match (outcome, &refusal) {
+                (Some(outcome), _) => outcome,
+                (None, Some(why)) => ToolOutcome::error(format!("Refused: {why}."), Default::default()),
+                (None, None) => match self.delegated().await? {
+                    Some(outcome) => outcome,
+                    None => return Ok(()),
+                },
             };
-            Ok(Grant { name: name.clone(), root, sub_path: grant.sub_path.clone(), class: rule.class })
-        });
-        grants.collect::<Result<Vec<_>, _>>().map(Folders::new)
+            self.gate.tool_returned(perimeter, outcome, mem::take(&mut took)).await?;
+        }
+        Ok(())
     }
 
-    pub(super) async fn call(
-        &mut self,
-        in_force: &InForce,
-        folders: Folders,
-        call: ToolCall,
-    ) -> Result<(), Halt> {
-        let perimeter = &in_force.perimeter;
-        let prepare = move || (aedile_tools::prepare(&folders, &call), call);
-        let (plan, call) = blocking(self.gate.time_left(perimeter)?, prepare).await?;
-        let cleared = self.gate.clear_tool(perimeter, &call, plan).await?;
-        self.node
-            .metrics
-            .tool_calls
-            .with_label_values(&[if cleared.is_some() { "allowed" } else { "refused" }])
-            .inc();
-        let Some(clearance) = cleared else { return Ok(()) };
+    /// The next call, and those that can share its time. Each comes with the name of its tool.
+    async fn decide(&mut self, scope: &Scope<'_>) -> Result<Vec<(String, Decided)>, Halt> {
+        let (perimeter, mut calls) = (scope.perimeter, Vec::new());
+        while let Some((call, label)) = self.gate.call(perimeter, calls.len()) {
+            let plan = self.toolbox.prepare(scope, &call, &label).await;
+            let mut decided = self.gate.decide(perimeter, calls.len(), plan)?;
+            let shares = decided.can_share();
+            if calls.is_empty()
+                && let Some(family) = decided.would_take(&perimeter.policy.rules)
+            {
+                let consent =
+                    Standing { namespace: scope.namespace.into(), agent: scope.agent_name.into(), family };
+                let ask = || self.node.ledger.consented(consent.clone());
+                if patiently(ask).await? {
+                    decided.consented(&perimeter.policy.rules);
+                }
+            }
+            if shares || calls.is_empty() {
+                calls.push((call.name, decided));
+            }
+            if !shares || calls.len() == MOST_AT_ONCE {
+                break;
+            }
+        }
+        Ok(calls)
+    }
 
-        let (under, started) = (perimeter.clone(), Instant::now());
-        let outcome =
-            blocking(clearance.time_left(), move || aedile_tools::execute(clearance, &under)).await??;
-        self.gate.tool_returned(perimeter, outcome, started.elapsed()).await
+    /// The outcome of the child that the first running call started, unless the node drains before it ends.
+    async fn delegated(&mut self) -> Result<Option<ToolOutcome>, Halt> {
+        while self.gate.delegated().is_none() && !self.node.draining.is_cancelled() {
+            self.join().await?;
+        }
+        Ok(self.gate.delegated())
+    }
+
+    pub(super) async fn join(&mut self) -> Result<(), Halt> {
+        let ended = children::wait(self.node, self.lease, self.gate.open_children()).await?;
+        self.gate.join(ended).await
     }
 }
 
-/// A mount that hangs keeps a thread, and stalls no run but this one.
-async fn blocking<T: Send + 'static>(
-    limit: Duration,
-    work: impl FnOnce() -> T + Send + 'static,
+pub(super) async fn within<T>(
+    time_left: Duration,
+    work: impl Future<Output = Result<T, Halt>>,
 ) -> Result<T, Halt> {
-    let finished =
-        timeout(limit, spawn_blocking(work)).await.map_err(|_| Halt::failed(Reason::BudgetWallClock))?;
-    finished.map_err(|_| Halt::Unrecorded("a tool panicked".into()))
+    timeout(time_left, work).await.map_err(|_| Halt::failed(Reason::BudgetWallClock))?
 }

@@ -10,7 +10,7 @@ use aedile_policies::{Label, agent_has};
 use aedile_tools::Folders;
 use async_trait::async_trait;
 
-use crate::{Context, catalog::Snapshot, children::Children};
+use crate::{Context, catalog::Snapshot};
 
 /// Tools that are offered, prepared and carried out alike. Each run has its own value, dropped when
 /// the run leaves the node; what runs share is in [`Shared`](super::Shared).
@@ -36,7 +36,8 @@ pub(crate) trait Family: Send + Sync + 'static {
 
     /// A tool that fails gives an outcome that says so. The gate adds the call's label to it, and
     /// what it finds in the text.
-    async fn execute(&self, scope: &Scope<'_>, clearance: Clearance<Self::Plan>) -> Result<ToolOutcome, Halt>;
+    async fn execute(&self, scope: &Scope<'_>, clearance: Clearance<Self::Plan>)
+    -> Result<ToolOutcome, Halt>;
 }
 
 /// The run that a tool serves, and the catalog in force.
@@ -49,8 +50,6 @@ pub(crate) struct Scope<'a> {
     pub snapshot: &'a Snapshot,
     pub perimeter: &'a Arc<Perimeter>,
     pub folders: &'a Folders,
-    /// For `execute` alone.
-    pub children: Children,
 }
 
 impl Scope<'_> {

@@ -2,13 +2,15 @@
 //!
 //! To add a family, write a file here that implements [`Family`], and name it in [`Toolbox::new`].
 
+mod agents;
 mod family;
 mod files;
+mod person;
 
 use std::collections::HashMap;
 
 use aedile_engine::{ToolCall, schema};
-use aedile_gate::{Clearance, Halt, Offer, ToolOutcome, ToolPlan};
+use aedile_gate::{Child, Clearance, Halt, Offer, ToolOutcome, ToolPlan};
 use aedile_policies::Label;
 use async_trait::async_trait;
 use serde_json::Value;
@@ -25,6 +27,12 @@ pub(crate) struct Toolbox {
     owners: HashMap<String, Owner>,
 }
 
+pub(crate) enum Executed {
+    Returned(ToolOutcome),
+    /// The result will be this child's answer.
+    Delegated(Box<Child>),
+}
+
 struct Owner {
     family: usize,
     /// The schema of the arguments, if the family leaves it to be checked.
@@ -35,6 +43,8 @@ impl Toolbox {
     pub fn new() -> Self {
         let families: Vec<Box<dyn AnyFamily>> = vec![
             Box::new(files::Files),
+            Box::new(person::Person),
+            Box::new(agents::Agents::default()),
             // Where two offer one name, the first has it.
         ];
         Self { families, owners: HashMap::new() }
@@ -77,7 +87,7 @@ impl Toolbox {
         scope: &Scope<'_>,
         tool: &str,
         clearance: Clearance<Box<dyn ToolPlan>>,
-    ) -> Result<ToolOutcome, Halt> {
+    ) -> Result<Executed, Halt> {
         self.families[self.owners.get(tool).ok_or_else(stray)?.family].execute(scope, clearance).await
     }
 }
@@ -87,8 +97,17 @@ impl Toolbox {
 trait AnyFamily: Send + Sync {
     fn checks_schema(&self) -> bool;
     async fn offer(&self, scope: &Scope<'_>) -> Result<Offer, Halt>;
-    async fn prepare(&self, scope: &Scope<'_>, call: &ToolCall, label: &Label) -> Result<Box<dyn ToolPlan>, String>;
-    async fn execute(&self, scope: &Scope<'_>, clearance: Clearance<Box<dyn ToolPlan>>) -> Result<ToolOutcome, Halt>;
+    async fn prepare(
+        &self,
+        scope: &Scope<'_>,
+        call: &ToolCall,
+        label: &Label,
+    ) -> Result<Box<dyn ToolPlan>, String>;
+    async fn execute(
+        &self,
+        scope: &Scope<'_>,
+        clearance: Clearance<Box<dyn ToolPlan>>,
+    ) -> Result<Executed, Halt>;
 }
 
 #[async_trait]
@@ -101,12 +120,21 @@ impl<F: Family> AnyFamily for F {
         Family::offer(self, scope).await
     }
 
-    async fn prepare(&self, scope: &Scope<'_>, call: &ToolCall, label: &Label) -> Result<Box<dyn ToolPlan>, String> {
+    async fn prepare(
+        &self,
+        scope: &Scope<'_>,
+        call: &ToolCall,
+        label: &Label,
+    ) -> Result<Box<dyn ToolPlan>, String> {
         Ok(Box::new(Family::prepare(self, scope, call, label).await?))
     }
 
-    async fn execute(&self, scope: &Scope<'_>, clearance: Clearance<Box<dyn ToolPlan>>) -> Result<ToolOutcome, Halt> {
-        Family::execute(self, scope, clearance.downcast().ok_or_else(stray)?).await
+    async fn execute(
+        &self,
+        scope: &Scope<'_>,
+        clearance: Clearance<Box<dyn ToolPlan>>,
+    ) -> Result<Executed, Halt> {
+        Family::execute(self, scope, clearance.downcast().ok_or_else(stray)?).await.map(Executed::Returned)
     }
 }
 

@@ -3,8 +3,9 @@
 use std::fs;
 
 use aedile_crds::{Class, Phase};
-use aedile_ledger::Reason;
+use aedile_ledger::{Reason, UserApi};
 use aedile_stub::{Reply, Request, Stub};
+use futures::StreamExt;
 use serde_json::json;
 
 use crate::world::{IBAN, World, read, script, yaml};
@@ -242,12 +243,14 @@ async fn a_placeholder_in_the_models_prose_stays_itself_and_does_not_raise_its_c
 async fn a_reply_is_restored_as_it_streams() {
     let world = redacting().await;
     world.outside.answer(|request| Reply::say(format!("Paid {} in full [", payee(request))));
-    let worker = world.start().await;
-    let mut text = worker.node.text();
-    world.ask(&format!("Pay {IBAN}")).await;
-    let pieces: Vec<_> = std::iter::from_fn(|| Some(text.try_recv().ok()?.text)).collect();
-    assert!(pieces.len() > 2);
-    assert_eq!(pieces.concat(), format!("Paid {IBAN} in full ["));
+    world.publish().await;
+    let mut live = world.ledger.live(world.submit(&format!("Pay {IBAN}"), None).await).await.unwrap();
+    let _worker = world.start().await;
+    let mut shown = String::new();
+    while !shown.ends_with(" [") {
+        shown += &live.next().await.unwrap().text;
+    }
+    assert_eq!(shown, format!("Paid {IBAN} in full ["));
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ async fn replayed(world: &World, run: RunId, change: impl FnOnce(&mut Vec<Logged
     let Event::Policy { rules: Some(rules), .. } = policy.entry.event else { panic!() };
     let mut entries = world.ledger.entries(run, 0, true).await.unwrap();
     change(&mut entries);
-    replay(&entries, &BTreeMap::from([(policy.leaf, *rules)]), aedile_tools::specs())
+    replay(&entries, &BTreeMap::from([(policy.leaf, *rules)]))
 }
 
 #[tokio::test]

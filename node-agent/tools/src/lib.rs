@@ -17,7 +17,7 @@ mod tools;
 use std::sync::LazyLock;
 
 use aedile_engine::{ToolCall, ToolSpec};
-use aedile_gate::{Clearance, Expired, Perimeter, ToolOutcome, ToolPlan};
+use aedile_gate::{Clearance, Expired, Perimeter, Reach, ToolOutcome, ToolPlan};
 use aedile_policies::classify::Classifier;
 
 pub use files::{Folders, Grant};
@@ -30,13 +30,17 @@ pub struct Prepared {
 }
 
 impl ToolPlan for Prepared {
-    fn written_folder(&self) -> Option<&str> {
+    fn reach(&self) -> Reach {
         // A write that names no folder is a write all the same, which no policy allows.
-        self.tool.writes.then(|| self.plan.folder.as_deref().unwrap_or_default())
+        if self.tool.writes {
+            Reach::Folder(self.plan.folder.clone().unwrap_or_default())
+        } else {
+            Reach::Inside
+        }
     }
 
     /// As given, through each link, and as resolved.
-    fn paths(&self) -> &[String] {
+    fn subjects(&self) -> &[String] {
         &self.plan.paths
     }
 }

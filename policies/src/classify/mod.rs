@@ -21,6 +21,7 @@ use std::{
 };
 
 use aedile_crds::{Class, ClassificationRule};
+use sha2::{Digest, Sha256};
 
 use self::{
     detectors::Detectors,
@@ -90,6 +91,7 @@ pub struct Classifier {
     /// Several rules may name one detector, which still runs once.
     meanings: BTreeMap<Source, Vec<Meaning>>,
     paths: Vec<(Paths, Meaning)>,
+    fingerprint: String,
 }
 
 impl Classifier {
@@ -116,7 +118,16 @@ impl Classifier {
         }
         let detectors = Detectors::new(sources.iter().flat_map(|source| &source.rule.detectors).copied());
         let matchers = Matchers { detectors, terms: Terms::from(terms), patterns };
-        Ok(Self { matchers, meanings, paths })
+        let rules: Vec<_> =
+            sources.iter().map(|source| (&source.id, &source.rule, &source.extra_terms)).collect();
+        let digest =
+            Sha256::digest(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), rules)).unwrap_or_default());
+        Ok(Self { matchers, meanings, paths, fingerprint: hex::encode(&digest[..8]) })
+    }
+
+    /// Two classifiers that have the same find the same. It is made from the rules, so it is material.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
     }
 
     /// Everything that the rules find in `text`, in order of position. Findings may overlap.

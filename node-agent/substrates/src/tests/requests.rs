@@ -32,10 +32,11 @@ fn conversation() -> ModelRequest {
         tools: vec![ToolSpec {
             name: "read".into(),
             description: "Reads.".into(),
-            parameters: json!({"type": "object"}),
+            parameters: json!({"type": "object", "properties": {}}),
         }],
         temperature: Some(0.0),
         max_tokens: Some(64),
+        ..ModelRequest::default()
     }
 }
 
@@ -43,7 +44,8 @@ fn conversation() -> ModelRequest {
 fn an_openai_conversation() {
     let call =
         |id| json!({"id": id, "type": "function", "function": {"name": "read", "arguments": r#"{"n":1}"#}});
-    let function = json!({"name": "read", "description": "Reads.", "parameters": {"type": "object"}});
+    let function =
+        json!({"name": "read", "description": "Reads.", "parameters": {"type": "object", "properties": {}}});
     let expected = json!({
         "model": "large", "stream": true, "stream_options": {"include_usage": true},
         "temperature": 0.0, "max_tokens": 64,
@@ -65,7 +67,7 @@ fn an_anthropic_conversation() {
     let call = |id| json!({"type": "tool_use", "id": id, "name": "read", "input": {"n": 1}});
     let expected = json!({
         "model": "large", "stream": true, "temperature": 0.0, "max_tokens": 64, "system": "Be brief.",
-        "tools": [{"name": "read", "description": "Reads.", "input_schema": {"type": "object"}}],
+        "tools": [{"name": "read", "description": "Reads.", "input_schema": {"type": "object", "properties": {}}}],
         "messages": [
             {"role": "user", "content": [{"type": "text", "text": "Fee?"}]},
             {"role": "assistant", "content": [call("a"), call("b")]},

@@ -4,9 +4,9 @@ mod anthropic;
 mod calls;
 mod ids;
 mod openai;
-pub mod translate;
 mod schema;
 mod thought;
+pub mod translate;
 
 use aedile_engine::{Completion, ModelRequest, Usage};
 use calls::Calls;

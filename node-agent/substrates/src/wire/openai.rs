@@ -9,7 +9,6 @@ use crate::Failure;
 
 pub(super) const MAX_ID_BYTES: usize = 40;
 
-
 pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
     let mut ids = CallIds::new(|id| id.len() <= MAX_ID_BYTES);
     let system = Some(request.system_prompt()).filter(|system| !system.is_empty());
@@ -36,7 +35,8 @@ pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
         }
     }
     if let Some(schema) = form.filter(|_| request.constrained) {
-        body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
+        body["response_format"] =
+            json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
     }
     if let Some(temperature) = request.temperature {
         body["temperature"] = temperature.into();
@@ -50,7 +50,9 @@ pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
 /// Many chat templates refuse two of the user's messages in a row.
 fn append(messages: &mut Vec<Value>, message: Value) {
     match messages.last_mut().filter(|last| last["role"] == "user" && message["role"] == "user") {
-        Some(last) => last["content"] = [text(&last["content"]), text(&message["content"])].join("\n\n").into(),
+        Some(last) => {
+            last["content"] = [text(&last["content"]), text(&message["content"])].join("\n\n").into()
+        }
         None => messages.push(message),
     }
 }
@@ -70,7 +72,8 @@ fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> Value {
             let mut message = json!({"role": "assistant", "content": text});
             if !tool_calls.is_empty() {
                 let calls = tool_calls.iter().map(|call| {
-                    let function = json!({"name": alias(&call.name), "arguments": call.arguments.to_string()});
+                    let function =
+                        json!({"name": alias(&call.name), "arguments": call.arguments.to_string()});
                     json!({"id": ids.for_call(&call.id), "type": "function", "function": function})
                 });
                 message["tool_calls"] = calls.collect();

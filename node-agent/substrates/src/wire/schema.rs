@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 /// are, with the definitions beside them: writing them out would never end for a type that holds itself.
 pub(super) fn parameters(tool: &ToolSpec) -> Value {
     let mut schema = tool.parameters.as_object().cloned().unwrap_or_default();
-    let referred = schema.get("$ref").and_then(Value::as_str).and_then(|reference| reference.strip_prefix('#'));
+    let referred =
+        schema.get("$ref").and_then(Value::as_str).and_then(|reference| reference.strip_prefix('#'));
     if let Some(Value::Object(root)) = referred.and_then(|pointer| tool.parameters.pointer(pointer)) {
         schema.remove("$ref");
         schema = root.clone().into_iter().chain(schema).collect();
@@ -37,7 +38,8 @@ mod tests {
 
     fn tree(definitions: &str) -> ToolSpec {
         let reference = json!({"$ref": format!("#/{definitions}/node")});
-        let node = json!({"properties": {"size": {"type": "integer"}, "left": reference, "right": {"$ref": "#"}}});
+        let node =
+            json!({"properties": {"size": {"type": "integer"}, "left": reference, "right": {"$ref": "#"}}});
         let parameters = json!({"$ref": reference["$ref"], definitions: {"node": node}});
         ToolSpec { name: format!("{definitions}.walk"), description: String::new(), parameters }
     }
@@ -48,8 +50,13 @@ mod tests {
         let nested = |size: Value| json!({"left": {"right": {"size": size}}});
         for tool in &tools {
             let schema = parameters(tool);
-            assert_eq!((&schema["type"], &schema["properties"]["size"]["type"]), (&json!("object"), &json!("integer")));
-            assert!(check(&schema, &nested(json!(1))).is_ok() && check(&schema, &nested(json!("1"))).is_err());
+            assert_eq!(
+                (&schema["type"], &schema["properties"]["size"]["type"]),
+                (&json!("object"), &json!("integer"))
+            );
+            assert!(
+                check(&schema, &nested(json!(1))).is_ok() && check(&schema, &nested(json!("1"))).is_err()
+            );
         }
     }
 }

@@ -39,9 +39,9 @@ impl Thought {
     pub fn answer(&self, mut text: String) -> String {
         let start = match self.answer {
             // Some templates open the thought in the prompt, so that only its end is in the reply.
-            Some(0) if !text.contains(OPENS) => {
-                text.split_once(&format!("\n{CLOSES}\n")).map_or(0, |(_, rest)| text.len() - rest.trim_start().len())
-            }
+            Some(0) if !text.contains(OPENS) => text
+                .split_once(&format!("\n{CLOSES}\n"))
+                .map_or(0, |(_, rest)| text.len() - rest.trim_start().len()),
             Some(start) => start,
             None if text.trim_start().starts_with(OPENS) => text.len(),
             None => 0,

@@ -61,10 +61,10 @@ fn an_agent_without_folders_is_told_how_to_get_one() {
 fn the_gate_learns_the_written_folder_and_the_normalised_path() {
     let world = World::new();
     let read = world.prepare("file_read", json!({"path": "./a//b/../c", "limit": null})).unwrap();
-    assert_eq!(read.written_folder(), None);
-    assert_eq!(read.paths(), ["/docs/a/c"]);
+    assert_eq!(read.reach(), aedile_gate::Reach::Inside);
+    assert_eq!(read.subjects(), ["/docs/a/c"]);
 
     let write = world.prepare("file_write", json!({"path": "../notes/n", "content": ""})).unwrap();
-    assert_eq!(write.written_folder(), Some("notes"));
+    assert_eq!(write.reach(), aedile_gate::Reach::Folder("notes".into()));
     assert!(!world.path("notes/n").exists());
 }

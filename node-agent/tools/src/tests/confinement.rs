@@ -48,7 +48,7 @@ fn the_gate_sees_every_spelling_on_the_way() {
     let world = World::new();
     world.file("docs/final", "").link("docs/people", "hr").link("docs/hr/next", "../final");
     let prepared = world.prepare("file_read", json!({"path": "people/next"})).unwrap();
-    assert_eq!(prepared.paths(), ["/docs/people/next", "/docs/hr/next", "/docs/final"]);
+    assert_eq!(prepared.subjects(), ["/docs/people/next", "/docs/hr/next", "/docs/final"]);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn a_config_map_shows_its_plain_names_alone() {
     assert_eq!(world.tree(".").text, "/docs/a.txt (5 bytes)\n/docs/sub/\n/docs/sub/b.txt (5 bytes)");
     assert_eq!(world.grep("fee").text, "/docs/a.txt:1: fee 1\n/docs/sub/b.txt:1: fee 2");
     let by_the_back_door = world.prepare("file_read", json!({"path": "..data/hr/c.txt"})).unwrap();
-    assert!(by_the_back_door.paths().contains(&"/docs/hr/c.txt".into()));
+    assert!(by_the_back_door.subjects().contains(&"/docs/hr/c.txt".into()));
     assert!(!world.tree("..data").text.contains("hr"));
 
     let narrowed = World::narrowed_to(Some("sub"));
