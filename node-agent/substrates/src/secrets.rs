@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt, fs, io, path::PathBuf, sync::Arc};
 
+use aedile_crds::SecretKeyRef;
+
 /// Looks values up afresh each time, so a rotated Secret needs no restart.
 #[derive(Clone, Debug)]
 pub struct Secrets(Arc<Source>);
@@ -54,6 +56,14 @@ impl Secrets {
             Source::Directory(_) => Err(io::ErrorKind::NotFound),
         };
         found.map_err(|cause| SecretError { name: name.to_owned(), key: key.to_owned(), cause })
+    }
+
+    /// A key, token or URL, without the white space that files end in. The error names no value.
+    pub fn credential(&self, SecretKeyRef { name, key }: &SecretKeyRef) -> Result<Secret, String> {
+        match self.get(name, key).map_err(|error| error.to_string())?.expose().trim() {
+            "" => Err(format!("key {key:?} of Secret {name:?} is empty")),
+            value => Ok(Secret::new(value)),
+        }
     }
 }
 

@@ -23,13 +23,23 @@ pub(crate) fn is_json(response: &Response) -> bool {
         .is_some_and(|value| value.as_bytes().starts_with(b"application/json"))
 }
 
-pub(crate) async fn read(mut response: Response, max_mib: usize) -> Result<Vec<u8>, Failure> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(transport)? {
-        within(body.len() + chunk.len(), max_mib, "the response")?;
-        body.extend_from_slice(&chunk);
-    }
+pub(crate) async fn read(response: Response, max_mib: usize) -> Result<Vec<u8>, Failure> {
+    let (body, more) = read_start(response, max_mib << 20).await.map_err(transport)?;
+    within(body.len() + usize::from(more), max_mib, "the response")?;
     Ok(body)
+}
+
+/// The first `max` bytes at most, and whether there were more. The rest is never read.
+pub async fn read_start(mut response: Response, max: usize) -> reqwest::Result<(Vec<u8>, bool)> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        let room = max - body.len();
+        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            return Ok((body, true));
+        }
+    }
+    Ok((body, false))
 }
 
 /// The server-sent events of a response. The parser has no limit of its own, so bytes are counted under it.

@@ -30,14 +30,18 @@ const OVERFLOW_PHRASES: [&str; 9] = [
 /// The request or its response did not get through.
 pub(crate) fn transport(error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let reason = if chain(&error).any(is_certificate_problem) {
+    let reason = reason_for(&error);
+    Failure::because(reason, format!("{reason} ({})", causes(&error)))
+}
+
+pub fn reason_for(error: &reqwest::Error) -> Reason {
+    if chain(error).any(is_certificate_problem) {
         Reason::Certificate
     } else if error.is_timeout() && !error.is_connect() {
         Reason::Timeout
     } else {
         Reason::Unreachable
-    };
-    Failure::because(reason, format!("{reason} ({})", causes(&error)))
+    }
 }
 
 fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
@@ -52,14 +56,14 @@ fn is_certificate_problem(error: &(dyn Error + 'static)) -> bool {
     matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
 }
 
-pub(super) fn causes(error: &reqwest::Error) -> String {
+pub fn causes(error: &reqwest::Error) -> String {
     let mut causes: Vec<String> = chain(error).map(ToString::to_string).collect();
     causes.dedup();
     causes.join(": ")
 }
 
 /// The server answered with something other than success.
-pub(crate) async fn refusal(response: Response) -> Failure {
+pub async fn refusal(response: Response) -> Failure {
     let status = response.status();
     if status.is_redirection() {
         let location = response.headers().get("location").and_then(|value| value.to_str().ok());

@@ -1,7 +1,9 @@
 //! All outbound HTTP: who is trusted, what is proxied, how long to wait and how much to read.
 
+mod address;
 mod body;
 mod errors;
+mod outbound;
 
 use std::{
     net::SocketAddr,
@@ -9,8 +11,12 @@ use std::{
     time::Duration,
 };
 
+pub use body::read_start;
 pub(crate) use body::{events, is_json, read};
-pub(crate) use errors::{refusal, reported, transport};
+pub use errors::{causes, reason_for, refusal};
+pub(crate) use errors::{reported, transport};
+use outbound::Chosen;
+pub use outbound::Outbound;
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, StatusCode, redirect};
 use url::Url;
 
@@ -124,6 +130,7 @@ pub(crate) fn parse_url(url: &str) -> Result<Url, Failure> {
 /// A connection pool that is built on first use, and again when the private CA is rotated.
 pub(crate) struct Client {
     network: Arc<Network>,
+    chosen: Chosen,
     peer: Option<Peer>,
     plain: Pool,
     secure: Pool,
@@ -140,7 +147,13 @@ pub(crate) struct Peer {
 
 impl Client {
     pub fn new(network: Arc<Network>) -> Self {
-        Self { network, peer: None, plain: Pool::default(), secure: Pool::default() }
+        Self {
+            network,
+            chosen: Chosen::ByPolicy,
+            peer: None,
+            plain: Pool::default(),
+            secure: Pool::default(),
+        }
     }
 
     pub fn to_peer(network: Arc<Network>, peer: Peer) -> Self {
@@ -158,7 +171,7 @@ impl Client {
         if let Some((_, client)) = pool.as_ref().filter(|(built_with, _)| *built_with == private_ca) {
             return Ok(client.clone());
         }
-        let client = build(match &self.peer {
+        let builder = match &self.peer {
             Some(Peer { tls, name, address }) => self
                 .network
                 .base()
@@ -168,7 +181,9 @@ impl Client {
                 .http2_keep_alive_interval(self.network.connect_timeout),
             None if secure => self.network.outward()?.tls_certs_merge(certificates(private_ca.as_ref())?),
             None => self.network.direct(),
-        })?;
+        };
+        let client =
+            build(self.chosen.apply(builder, self.network.https_proxy.as_deref().filter(|_| secure)))?;
         *pool = Some((private_ca, client.clone()));
         Ok(client)
     }
