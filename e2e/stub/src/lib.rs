@@ -22,6 +22,8 @@
 //! ```
 
 mod listener;
+mod mcp;
+pub mod official;
 mod reply;
 mod request;
 mod script;
@@ -31,6 +33,7 @@ mod wire;
 use std::{net::SocketAddr, sync::Arc};
 
 use listener::Listener;
+pub use mcp::McpStub;
 pub use reply::{Latch, Reply};
 pub use request::Request;
 use script::Script;
@@ -99,6 +102,11 @@ impl Stub {
     /// Answers every GET, in place of the list of models.
     pub fn answer_gets(&self, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
         self.script.replies().gets = Arc::new(answer);
+    }
+
+    /// Answers what is neither a GET nor a call to a model or an analyzer, in place of 404.
+    pub fn answer_others(&self, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        self.script.replies().others = Arc::new(answer);
     }
 
     /// Makes `/analyze` report each occurrence of `text` as an `entity`.

@@ -39,6 +39,7 @@ pub(crate) struct Replies {
     pub queue: VecDeque<Reply>,
     pub calls: Answer,
     pub gets: Answer,
+    pub others: Answer,
     pub entities: Vec<(String, String)>,
 }
 
@@ -61,6 +62,7 @@ impl Script {
             queue: VecDeque::new(),
             calls: Arc::new(|_| Reply::say("ok")),
             gets: Arc::new(move |_| Reply::json(&models)),
+            others: Arc::new(|_| Reply::status(404)),
             entities: Vec::new(),
         };
         Self { replies: Mutex::new(replies), record: watch::Sender::default() }
@@ -91,7 +93,7 @@ impl Script {
         } else if request.path.ends_with("/chat/completions") || request.path.ends_with("/messages") {
             replies.calls.clone()
         } else {
-            return Reply::status(404);
+            replies.others.clone()
         };
         drop(replies);
         answer(request)
