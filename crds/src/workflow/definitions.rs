@@ -50,6 +50,9 @@ pub struct Definitions {
     pub workflows: BTreeMap<String, WorkflowSpec>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub agents: BTreeMap<String, AgentSpec>,
+    /// How many workflows' runs its run is under.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub depth: usize,
 }
 
 impl Definitions {
