@@ -2,7 +2,7 @@
 //!
 //! A [`Substrate`] is a place where inference can run. A [`Policy`] says, for the namespaces it
 //! selects, which [`Class`] of material may go to which of them. An [`Agent`] narrows what the
-//! policies allow, and a [`Run`] is one execution of an Agent.
+//! policies allow, a [`Workflow`] declares steps over agents, and a [`Run`] is one execution of either.
 //!
 //! Every spec refuses unknown keys, and its `validate` repeats what the API server checks, because
 //! embedded mode has no API server. Doc comments on fields are what `kubectl explain` prints.
@@ -25,6 +25,7 @@ mod substrate;
 mod validation;
 mod vllm;
 mod weights;
+mod workflow;
 
 pub use agent::*;
 pub use budget::*;
@@ -41,6 +42,7 @@ pub use status::*;
 pub use substrate::*;
 pub use validation::Invalid;
 pub use weights::ModelSource;
+pub use workflow::*;
 
 /// The API group of every resource.
 pub const GROUP: &str = "aedile.dev";

@@ -1,6 +1,3 @@
-#[path = "workflow/mod.rs"]
-mod workflow;
-
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -8,9 +5,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-pub use workflow::*;
 
-use crate::{Class, Invalid, JsonObject, Status, TimeSpan, validation::Checker};
+use crate::{Class, Invalid, JsonObject, Status, StepStatus, Target, TimeSpan, validation::Checker};
 
 /// The longest message of a Run object, in characters. Longer text belongs in a folder.
 pub const MAX_RUN_MESSAGE: usize = 262_144;

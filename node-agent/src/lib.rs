@@ -16,6 +16,7 @@ pub mod pod;
 mod relay;
 mod runs;
 mod toolbox;
+mod workflow;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 

@@ -32,6 +32,7 @@ mod review;
 mod state;
 mod tool;
 mod window;
+pub mod workflow;
 
 pub use analysis::{AnalyzerCall, Entity};
 pub use children::{Child, Ended};

@@ -20,6 +20,7 @@ use crate::{
     Context,
     catalog::Snapshot,
     toolbox::{Scope, Toolbox},
+    workflow,
 };
 
 /// How long a run whose entries are not taken is kept from being handed out again.
@@ -44,6 +45,9 @@ struct InForce {
 pub(crate) async fn drive(node: &Context, claim: Claim) {
     let (lease, run, namespace) = (claim.lease, claim.lease.run, claim.namespace.clone());
     let outcome = async {
+        if aedile_gate::workflow::definitions(&claim).is_some() {
+            return workflow::drive(node, claim).await;
+        }
         let Some(gate) = Gate::open(claim, node.recorder.clone(), node.lease.clone()).await? else {
             return Ok(());
         };

@@ -62,6 +62,8 @@ pub struct World {
     pub policy: Value,
     pub agent: Value,
     pub substrates: Value,
+    /// Specs by name.
+    pub workflows: Value,
     root: TempDir,
 }
 
@@ -119,6 +121,7 @@ impl World {
             }),
             policy: yaml(&POLICY.replace("ROOT", root.path().to_str().unwrap())),
             agent: yaml(AGENT),
+            workflows: json!({}),
             ledger: Ledger::open(config, &registry).await.unwrap(),
             inside,
             eu,
@@ -162,6 +165,11 @@ impl World {
                 ("legal".into(), "clerk".into()),
                 serde_json::from_value(self.agent.clone()).unwrap(),
             )]),
+            workflows: (self.workflows.as_object().unwrap().iter())
+                .map(|(name, spec)| {
+                    (("legal".into(), name.clone()), serde_json::from_value(spec.clone()).unwrap())
+                })
+                .collect(),
             ..Resources::default()
         };
         self.ledger.publish(compile(&resources).catalog).await.unwrap();
@@ -200,6 +208,14 @@ impl World {
         let (namespace, agent, by) = ("legal".into(), "clerk".into(), "test".into());
         let submission =
             Submission { namespace, agent, message: message.into(), class, by, ..Submission::default() };
+        UserApi::submit(&self.ledger, submission).await.unwrap().run
+    }
+
+    /// Submits a run of the workflow `main`.
+    pub async fn launch(&self, inputs: Value) -> RunId {
+        let (namespace, agent, by) = ("legal".into(), "workflow/main".into(), "test".into());
+        let submission =
+            Submission { namespace, agent, message: inputs.to_string(), by, ..Submission::default() };
         UserApi::submit(&self.ledger, submission).await.unwrap().run
     }
 

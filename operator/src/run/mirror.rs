@@ -27,8 +27,9 @@ impl Report {
             phase: Some(view.phase),
             run: Some(view.run.to_string()),
             class: Some(view.class),
-            steps: Some(view.steps),
-            tool_calls: Some(view.tool_calls),
+            steps: Some(view.steps.max(view.spent.steps)),
+            tool_calls: Some(view.tool_calls.max(view.spent.tool_calls)),
+            workflow_steps: view.progress.clone(),
             refusals: Some(view.refusals),
             answer,
             ..RunStatus::default()
