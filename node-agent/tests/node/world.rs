@@ -12,7 +12,7 @@ use aedile_ledger::{
 use aedile_node::{Node, Options, Secrets, Site};
 use aedile_policies::{
     Form, Placement,
-    catalog::{Resources, compile},
+    catalog::{Resources, compile, config_maps::ConfigMaps},
 };
 use aedile_stub::{Reply, Request, Stub};
 use prometheus::Registry;
@@ -64,6 +64,7 @@ pub struct World {
     pub substrates: Value,
     /// Specs by name.
     pub workflows: Value,
+    pub config_maps: ConfigMaps,
     root: TempDir,
 }
 
@@ -122,6 +123,7 @@ impl World {
             policy: yaml(&POLICY.replace("ROOT", root.path().to_str().unwrap())),
             agent: yaml(AGENT),
             workflows: json!({}),
+            config_maps: ConfigMaps::default(),
             ledger: Ledger::open(config, &registry).await.unwrap(),
             inside,
             eu,
@@ -170,6 +172,7 @@ impl World {
                     (("legal".into(), name.clone()), serde_json::from_value(spec.clone()).unwrap())
                 })
                 .collect(),
+            config_maps: self.config_maps.clone(),
             ..Resources::default()
         };
         self.ledger.publish(compile(&resources).catalog).await.unwrap();
