@@ -1,6 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use aedile_ledger::{OperatorApi, api::Health};
+use aedile_policies::catalog::ServerReports;
 use kube::Client;
 use tokio::sync::watch;
 
@@ -30,6 +31,8 @@ pub struct Context {
     pub downloads: watch::Sender<Downloads>,
     /// From `feed`, while the ledger answers.
     pub health: watch::Sender<Option<BTreeMap<String, Health>>>,
+    /// From `feed`: what nodes know of MCP servers.
+    pub servers: watch::Sender<ServerReports>,
     /// From `feed`, each time the ledger answers after a failure.
     pub reconnected: watch::Sender<()>,
     /// From `feed`; `run` adds what it submits, and removes what it has finished with.
@@ -56,6 +59,7 @@ impl Context {
             rejections: watch::Sender::default(),
             downloads: watch::Sender::default(),
             health: watch::Sender::default(),
+            servers: watch::Sender::default(),
             reconnected: watch::Sender::default(),
             runs: watch::Sender::default(),
         }

@@ -1,4 +1,4 @@
-//! What the operator follows in the ledger: the health of substrates, and the runs of Run objects.
+//! What the operator follows in the ledger: the health of substrates and MCP servers, and the runs of Run objects.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -39,7 +39,10 @@ impl Runs {
 
 pub async fn follow_health(context: Arc<Context>) {
     loop {
-        update(&context.health, context.ledger.fleet().await.ok().map(|fleet| fleet.substrates));
+        let (health, servers) =
+            context.ledger.fleet().await.ok().map(|fleet| (fleet.substrates, fleet.servers)).unzip();
+        update(&context.health, health);
+        update(&context.servers, servers.unwrap_or_default());
         sleep(HEALTH_INTERVAL).await;
     }
 }

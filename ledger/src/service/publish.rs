@@ -59,6 +59,10 @@ impl Ledger {
             policies.insert(name.clone(), policy);
             catalog.namespaces.insert(name, content);
         }
+        let usable = catalog.namespaces.values().filter_map(|namespace| namespace.policy.as_ref().ok());
+        let listed: BTreeSet<_> =
+            usable.flat_map(|policy| policy.material.skills.values()).map(|skill| skill.source()).collect();
+        catalog.skills.retain(|source, _| listed.contains(source.as_str()));
         Ok(NodeCatalog { version, catalog, policies })
     }
 }

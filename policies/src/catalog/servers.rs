@@ -1,8 +1,11 @@
 //! Which of an agent's MCP tools exist, by what the nodes of its pool report.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+};
 
-use aedile_crds::{AgentSpec, McpServer};
+use aedile_crds::McpServer;
 
 use super::{NamespaceCatalog, pool::short_digest};
 use crate::names_tool;
@@ -30,20 +33,20 @@ pub struct ServerTools {
 }
 
 impl NamespaceCatalog {
-    /// Looks at the agent's tools that spell a server's name out.
-    pub fn server_tools(&self, agent: &AgentSpec, reports: &ServerReports) -> ServerTools {
+    /// Looks at those of `tools`, each a field's path and a pattern, that spell a server's name out.
+    pub fn server_tools(&self, tools: &[(String, &String)], reports: &ServerReports) -> ServerTools {
         let mut found = ServerTools::default();
         let Ok(policy) = &self.policy else { return found };
-        for (index, pattern) in agent.tools.iter().enumerate() {
+        for (path, pattern) in tools {
             let server = pattern.split_once("__").and_then(|(server, _)| policy.material.servers.get(server));
             let Some(server) = server else { continue };
-            let say = |what: &str| format!("spec.tools[{index}]: the MCP server \"{}\" {what}", server.name);
+            let say = |what: &str| format!("{path}: the MCP server \"{}\" {what}", server.name);
             match reports.get(&server_key(&self.pool, server)) {
                 None => found.unknown.push(say("has not been listed yet")),
                 Some(Err(what)) => found.unresolved.push(say(what)),
-                Some(Ok(tools)) => {
+                Some(Ok(listed)) => {
                     let mut named =
-                        tools.iter().filter(|tool| names_tool(&agent.tools[index..=index], tool)).peekable();
+                        listed.iter().filter(|tool| names_tool(slice::from_ref(pattern), tool)).peekable();
                     if named.peek().is_none() {
                         found.unresolved.push(say(&format!("has no tool \"{pattern}\"")));
                     } else if !named.any(|tool| policy.rules.tools.allows(tool)) {

@@ -84,9 +84,9 @@ fn an_agents_server_tools_are_checked_against_what_its_pool_reports() {
     let catalog = compiled(fields, "tools: [file_read, 't__s*', t__serch, 't__c*']").catalog;
     let legal = &catalog.namespaces["legal"];
     let server = &legal.policy.as_ref().unwrap().material.servers["t"];
-    let check = |pool, report| {
-        legal.server_tools(&legal.agents["clerk"], &[(server_key(pool, server), report)].into())
-    };
+    let named = legal.agents["clerk"].tools.iter().enumerate();
+    let named: Vec<_> = named.map(|(index, tool)| (format!("spec.tools[{index}]"), tool)).collect();
+    let check = |pool, report| legal.server_tools(&named, &[(server_key(pool, server), report)].into());
     let tools = || Ok(["t__search".to_owned(), "t__close".to_owned()].into());
 
     assert_eq!(
