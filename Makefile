@@ -30,7 +30,7 @@ test-embedded: build ## The binary, without a cluster
 
 test-cluster: cluster-possible build ## The binary and the chart on two nodes; ONLY=WORD picks tests
 	e2e/postgres.sh
-	e2e/with-cluster.sh $(CARGO_TEST) --test cluster -- --test-threads 4 $(ONLY)
+	e2e/with-cluster.sh $(CARGO_TEST) --test cluster -- --test-threads 100 $(ONLY)
 
 bench: ## The crates' benchmarks
 	e2e/postgres.sh

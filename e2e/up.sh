@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Brings up a test cluster, unless it is up, and installs the chart with no values set, from the
 # binary that cargo last built. Run it again after a change to replace aedile's pods.
+# With --for-tests, it also loads the stand-in for vLLM.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
 
@@ -28,6 +29,8 @@ if ! "$CLUSTER" running; then
   kubectl create namespace "$NAMESPACE"
   kubectl label namespace "$NAMESPACE" pod-security.kubernetes.io/enforce=restricted
 fi
+# The demo needs no stand-in for vLLM, and so does not install what it is made of.
+if [[ ${1:-} == --for-tests ]]; then load vllm vllm; fi
 load aedile image
 kubectl delete pods --all
 helm upgrade --install aedile "$CHART" --reset-values --wait --timeout 5m --hide-notes || {

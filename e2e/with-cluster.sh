@@ -9,6 +9,8 @@ if [[ -z ${AEDILE_CLUSTER:-} ]]; then
   trap '"$CLUSTER" down' EXIT
 fi
 "$ROOT/e2e/model/install.sh"
-"$ROOT/e2e/up.sh"
+"$CLUSTER" tools
+"$ROOT/e2e/monitoring/install.sh"
+"$ROOT/e2e/up.sh" --for-tests
 # Cargo stays outside, where it has a network. Relative to the tests' folder, e2e/.
 CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env cluster/cluster.sh exec" "$@"

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# build.sh aedile|llama-server NAME ARCHIVE: build that image without a registry, and write it
-# to an archive under NAME. The aedile image packages the binary that cargo last built.
+# build.sh aedile|llama-server|vllm NAME ARCHIVE: build that image without a registry, and write it
+# to an archive under NAME. The aedile image packages the binary that cargo last built,
+# or AEDILE_IMAGE_BINARY.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/../lib.sh"
 
 STORE=$CACHE/images
+BINARY=${AEDILE_IMAGE_BINARY:-$BINARY}
 
 in_store() { buildah --root "$STORE/root" --runroot "$STORE/run" --storage-driver overlay "$@"; }
 
@@ -27,20 +29,34 @@ build_aedile() {
     --build-context "binary=$context" --tag localhost/aedile "$context"
 }
 
+# copy_libraries PROGRAM
+copy_libraries() {
+  mkdir -p "$context"/{lib,lib64}
+  cp /lib64/ld-linux-x86-64.so.2 "$context/lib64"
+  ldd "$1" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | xargs -d '\n' cp -t "$context/lib"
+}
+
+build_vllm() {
+  mkdir "$context/bin"
+  cp /bin/sh "$CACHE/monitoring/bin/socat" "$context/bin"
+  cp "$ROOT/e2e/images/vllm.sh" "$context/bin/vllm"
+  copy_libraries "$CACHE/monitoring/bin/socat"
+  build --file "$ROOT/e2e/images/vllm.Containerfile" --tag localhost/vllm "$context"
+}
+
 build_llama_server() {
   # MKL loads these itself, where ldd does not see them. It has faster kernels for Intel alone.
   local mkl=(core def gnu_thread intel_lp64 vml_def) library
   if grep -q GenuineIntel /proc/cpuinfo; then mkl+=({,vml_}{avx2,avx512,avx10,mc3}); fi
-  mkdir "$context"/{app,lib,lib64}
+  mkdir "$context/app"
   cp "$LLAMA/bin/llama-server" "$context/app"
-  cp /lib64/ld-linux-x86-64.so.2 "$context/lib64"
+  copy_libraries "$LLAMA/bin/llama-server"
   for library in "${mkl[@]}"; do cp "$LLAMA/lib/libmkl_$library.so.3" "$context/lib"; done
-  ldd "$LLAMA/bin/llama-server" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | xargs -d '\n' cp -t "$context/lib"
   build --file "$ROOT/e2e/images/llama-server.Containerfile" --build-arg "THREADS=$LLAMA_ARG_THREADS" \
     --tag localhost/llama-server "$context"
 }
 
-(($# == 3)) || die "usage: build.sh aedile|llama-server NAME ARCHIVE"
+(($# == 3)) || die "usage: build.sh aedile|llama-server|vllm NAME ARCHIVE"
 context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT
 # The store has one tag for each image, so one build at a time.
@@ -50,6 +66,7 @@ cached images make_debian
 case $1 in
   aedile) build_aedile ;;
   llama-server) build_llama_server ;;
+  vllm) build_vllm ;;
   *) die "there is no image '$1'" ;;
 esac
 # Docker's format, because buildah compresses an OCI archive, which takes longer than all the rest.

@@ -15,6 +15,6 @@ mod wait;
 pub use call::{Call, Output, exit};
 pub use demo::{GEOGRAPHY_TEMPLATE, tell_the_demo};
 pub use output::{Log, Report};
-pub use paths::{binary, llama_server_folder, model, repository};
+pub use paths::{binary, cached, llama_server_folder, model, repository};
 pub use team::{CANARY, Team, manifest, object, scripted_model};
 pub use wait::{eventually, in_time};

@@ -23,10 +23,11 @@ pub fn llama_server_folder() -> PathBuf {
     cached("llama/bin")
 }
 
-fn cached(path: &str) -> PathBuf {
+/// Something that a script has installed.
+pub fn cached(path: &str) -> PathBuf {
     let home = || env::home_dir().expect("a home folder").join(".cache");
     let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
-    present(cache.join("aedile").join(path), "e2e/model/install.sh")
+    present(cache.join("aedile").join(path), "make test")
 }
 
 fn present(path: PathBuf, maker: &str) -> PathBuf {

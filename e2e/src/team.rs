@@ -76,6 +76,12 @@ impl Team {
         self.agent["spec"]["consents"] = json!(["write"]);
     }
 
+    /// Without folders, its runs go to the shared pool.
+    pub fn drop_folders(&mut self) {
+        self.policy["spec"]["folders"] = json!([]);
+        self.agent["spec"] = json!({"mission": "You greet people."});
+    }
+
     pub fn claim(&self) -> Value {
         let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         object("PersistentVolumeClaim", &self.name, json!({"spec": spec}))

@@ -38,6 +38,7 @@ pub async fn repeat<Pass: Future<Output = Result<(), Error>>>(
 ) {
     let backoff = ExponentialBuilder::new().with_max_delay(LONGEST_RETRY).without_max_times();
     let mut delays = backoff.build();
+    let failures = metrics.failures.with_label_values(&[controller]);
     let mut triggers = stream::select_all(triggers);
     loop {
         while let Some(Some(())) = triggers.next().now_or_never() {}
@@ -53,7 +54,7 @@ pub async fn repeat<Pass: Future<Output = Result<(), Error>>>(
                 triggers.next().await;
             }
             Err(error) => {
-                metrics.failures.with_label_values(&[controller]).inc();
+                failures.inc();
                 tracing::warn!(controller, %error, "a pass failed");
                 let _ = timeout(delays.next().unwrap_or(LONGEST_RETRY), triggers.next()).await;
             }

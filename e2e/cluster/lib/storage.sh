@@ -2,7 +2,7 @@
 # A volume serves one claim and is not reused.
 # shellcheck shell=bash
 
-VOLUMES_PER_NODE=8
+VOLUMES_PER_NODE=16
 
 # local_volume NODE NAME [CLAIM_REF]: make the folder /var/volumes/NAME, and print its volume.
 local_volume() {

@@ -1,35 +1,52 @@
-//! Far more Run objects at once than the nodes have room for.
+//! Far more Run objects at once than the nodes have room for, and another organisation behind them.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use aedile_e2e::{eventually, in_time, manifest};
-use aedile_stub::Reply;
+use aedile_stub::{Latch, Reply};
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::{
     cluster::Cluster,
-    tools::{SYSTEM, aedile, kubectl, list, name_of, page, phases},
+    tools::{
+        aedile, component, current, kubectl, metric, page, peak_memory, phases, ready_pods, until_phase,
+    },
 };
 
 const RUNS: usize = 5100;
-const MOST_MIB: f64 = 400.0;
+/// What two nodes work on at once.
+const ROOM: usize = 1024;
+const MOST_MIB: u64 = 400;
 
 #[tokio::test]
-async fn five_thousand_runs_applied_at_once_all_finish_in_bounded_memory() {
+async fn five_thousand_runs_at_once_finish_in_bounded_memory_and_leave_another_organisation_its_share() {
     let cluster = Cluster::alone().await;
-    let team = cluster.team("burst").await;
-    team.outside.answer(|_| Reply::say("Hello.").after(Duration::from_secs(1)));
-    cluster.install(&team).await;
-    let everyone = format!("pods --namespace {SYSTEM} --selector app.kubernetes.io/name=aedile");
-    let mut pods = list(&everyone).await;
-    pods.retain(|pod| {
-        pod["metadata"]["deletionTimestamp"].is_null()
-            && pod["status"]["containerStatuses"][0]["ready"] == true
+    let (mut team, mut other) = (cluster.team("burst").await, cluster.team("modest").await);
+    team.drop_folders();
+    other.drop_folders();
+    let (latch, served, ahead) =
+        (Latch::default(), Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let (held, count, seen) = (latch.clone(), served.clone(), ahead.clone());
+    team.outside.answer(move |_| {
+        count.fetch_add(1, Relaxed);
+        Reply::say("Hello.").held_by(&held)
     });
-    // Pools of earlier tests may be on their way out.
-    pods.retain(|pod| !name_of(pod).starts_with("aedile-pool-") || name_of(pod).contains(&team.name));
+    other.outside.answer(move |_| {
+        seen.store(served.load(Relaxed), Relaxed);
+        Reply::say("Hello.")
+    });
+    tokio::join!(cluster.install(&team), cluster.install(&other));
+    let pods =
+        [component("ledger").await, component("operator").await, ready_pods("aedile.dev/pool=shared").await]
+            .concat();
 
     let start = Instant::now();
     let burst = async {
@@ -37,6 +54,20 @@ async fn five_thousand_runs_applied_at_once_all_finish_in_bounded_memory() {
         let create =
             |runs: &[Value]| kubectl("create --validate=false --filename -").input(manifest(runs)).ok();
         join_all(runs.chunks(RUNS / 6).map(create)).await;
+        let waiting = async || metric(&pods[0], "aedile_ledger_runs{phase=\"Pending\"}").await;
+        eventually("a long queue", waiting, |waiting| *waiting >= RUNS - ROOM).await;
+        let last = other.run("last", "hello");
+        cluster.apply(std::slice::from_ref(&last)).await;
+        eventually(
+            "its run to be queued",
+            async || current(&last).await["status"]["run"].take(),
+            Value::is_string,
+        )
+        .await;
+        latch.release();
+        until_phase(&last, "Succeeded").await;
+        assert!(ahead.load(Relaxed) < RUNS / 2, "the other organisation waited behind {ahead:?} runs");
+
         in_time("every run to call the model", team.outside.wait_for_calls(RUNS)).await;
         let succeeded = async || phases(&team).await.get("Succeeded").map_or(0, Vec::len);
         eventually("every run to succeed", succeeded, |succeeded| *succeeded == RUNS).await;
@@ -52,14 +83,7 @@ async fn five_thousand_runs_applied_at_once_all_finish_in_bounded_memory() {
 
     assert_eq!(team.outside.calls().len(), RUNS, "each Run is submitted exactly once");
     for pod in &pods {
-        let status =
-            kubectl(&format!("exec --namespace {SYSTEM} {} -- cat /proc/1/status", name_of(pod))).ok().await;
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-        let mib = peak.unwrap() / 1024.0;
-        println!("{} peaked at {mib:.0} MiB", name_of(pod));
-        assert!(mib < MOST_MIB);
+        assert!(peak_memory(pod).await < MOST_MIB);
     }
     aedile(&team, "verify --org").arg(&team.name).ok().await;
     // One request, where deleting the namespace would leave the work to slow the next test.

@@ -17,7 +17,10 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
     cluster::{Cluster, finish},
-    tools::{SYSTEM, aedile, cluster_script, kubectl, list, log_of, name_of, page, phases, pool_pods, text},
+    tools::{
+        SYSTEM, aedile, cluster_script, component, kubectl, log_of, name_of, page, phases, pool_pods, ready,
+        text,
+    },
 };
 
 const WAVES: usize = 5;
@@ -42,6 +45,7 @@ async fn no_run_is_lost_and_no_effect_repeated_on_postgresql_with_two_replicas()
     let secret = json!({"stringData": {"url": url, "ca.crt": fs::read_to_string(ca).unwrap()}});
     cluster.apply(&[object("Secret", "ledger-db", secret)]).await;
 
+    cluster.disturb().await;
     let _until_the_end = LedgerSetAside::new().await;
     cluster.set_values(json!({"ledger": {"replicas": 2, "postgres": {"secretName": "ledger-db"}}})).await;
     survive(&cluster, "postgres", 2).await;
@@ -250,20 +254,10 @@ async fn late_entries_refused() -> bool {
     metrics.lines().any(|line| line.contains("cause=\"lease_lost\"") && !line.ends_with(" 0"))
 }
 
-/// The component's pods, once all are ready.
-async fn component(name: &str) -> Vec<Value> {
-    let selection = format!("pods --namespace {SYSTEM} --selector app.kubernetes.io/component={name}");
-    eventually(name, async || list(&selection).await, |pods| !pods.is_empty() && pods.iter().all(ready)).await
-}
-
 /// The team's pod on each node, once both are ready.
 async fn both_nodes(team: &Team) -> Vec<Value> {
     let all_there = |pods: &Vec<Value>| pods.len() == NODES.len() && pods.iter().all(ready);
     eventually("a pod on each node", async || pool_pods(team).await, all_there).await
-}
-
-fn ready(pod: &Value) -> bool {
-    pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["containerStatuses"][0]["ready"] == true
 }
 
 /// SIGKILL, with no chance to drain. The pod is then deleted, which spares the test the kubelet's back-off.

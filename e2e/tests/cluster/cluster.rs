@@ -6,41 +6,88 @@ use std::{
     io::{Seek, Write},
     net::Ipv4Addr,
     process::Command,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use aedile_e2e::{Call, Team, eventually, manifest, repository};
-use serde_json::Value;
-use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use serde_json::{Value, json};
+use tokio::{
+    sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit},
+    time::sleep,
+};
 
 use crate::tools::{SYSTEM, kubectl, list, name_of, until_ready};
 
 /// The tests' own address, which pods can reach.
-const CONTROL_PLANE: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);
-const HELM_UPGRADE: &str = "upgrade aedile --namespace aedile-system --reset-values --wait --timeout 4m";
+pub const CONTROL_PLANE: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);
+const HELM_UPGRADE: &str =
+    "upgrade --install aedile --namespace aedile-system --reset-values --force-conflicts --wait --timeout 4m";
+
+/// How many tests share the cluster at once. All start together, and wait here for their turn.
+const SIDE_BY_SIDE: usize = 7;
 
 static TURNS: RwLock<()> = RwLock::const_new(());
+static SEATS: Semaphore = Semaphore::const_new(SIDE_BY_SIDE);
+/// Whether the last test left the release changed. The next one puts that right, if it has to.
+static DISTURBED: Mutex<bool> = Mutex::const_new(false);
 
 pub struct Cluster {
     made: RefCell<Vec<Value>>,
     alone: Option<RwLockWriteGuard<'static, ()>>,
-    _shared: Option<RwLockReadGuard<'static, ()>>,
+    _shared: Option<Seat>,
+}
+
+type Seat = (RwLockReadGuard<'static, ()>, SemaphorePermit<'static>);
+
+/// `full` if AEDILE_FULL_SIZE is set, which takes longer than CI has.
+pub fn sized<T>(reduced: T, full: T) -> T {
+    if std::env::var_os("AEDILE_FULL_SIZE").is_some() { full } else { reduced }
 }
 
 impl Cluster {
     pub async fn shared() -> Self {
-        Self::new(None, Some(TURNS.read().await))
+        let seat = (TURNS.read().await, SEATS.acquire().await.expect("never closed"));
+        Self::new(None, Some(seat)).settled().await
     }
 
-    /// For a test that stops the ledger or changes the chart's values. Both are undone when it ends.
+    /// For a test that spends its time waiting, and so takes no seat.
+    pub async fn shared_idly() -> Self {
+        SEATS.add_permits(1);
+        Self::shared().await
+    }
+
+    /// For a test that stops the ledger or changes the chart's values. Both are undone for the next.
     pub async fn alone() -> Self {
-        Self::new(Some(TURNS.write().await), None)
+        Self::exclusive().await.settled().await
     }
 
-    fn new(
-        alone: Option<RwLockWriteGuard<'static, ()>>,
-        shared: Option<RwLockReadGuard<'static, ()>>,
-    ) -> Self {
+    /// The same, with these values from the start.
+    pub async fn alone_with(values: Value) -> Self {
+        let cluster = Self::exclusive().await;
+        cluster.set_values(values).await;
+        cluster
+    }
+
+    /// It does not queue: that would hold back the tests that could still share the cluster.
+    async fn exclusive() -> Self {
+        loop {
+            sleep(Duration::from_millis(200)).await;
+            if let Ok(turn) = TURNS.try_write() {
+                return Self::new(Some(turn), None);
+            }
+        }
+    }
+
+    async fn settled(self) -> Self {
+        let mut disturbed = DISTURBED.lock().await;
+        if *disturbed {
+            self.upgrade(json!({})).await;
+            *disturbed = false;
+        }
+        self
+    }
+
+    fn new(alone: Option<RwLockWriteGuard<'static, ()>>, shared: Option<Seat>) -> Self {
         // These tests delete things, so they must never follow a person's own kubeconfig.
         let own = std::env::var("KUBECONFIG").is_ok_and(|path| path.contains("/aedile/clusters/"));
         assert!(own, "these tests run only inside the test cluster: use `make test-cluster`");
@@ -70,9 +117,19 @@ impl Cluster {
         }
     }
 
-    /// Upgrades the release with these values, and waits until no old operator is left.
+    /// Upgrades or installs the release with these values, and waits until no old operator is left.
     pub async fn set_values(&self, values: Value) {
+        self.disturb().await;
+        self.upgrade(values).await;
+    }
+
+    /// For a test that changes the release by other means.
+    pub async fn disturb(&self) {
         assert!(self.alone.is_some());
+        *DISTURBED.lock().await = true;
+    }
+
+    async fn upgrade(&self, values: Value) {
         let helm = Call::new("helm").words(HELM_UPGRADE).arg(repository("charts/aedile"));
         helm.words("--values -").input(values.to_string()).ok().await;
         self.until_pods("operator", 1).await;
@@ -119,17 +176,11 @@ impl Drop for Cluster {
                     .stdin(file),
             );
         }
-        if self.alone.is_some() {
-            finish(Command::new("kubectl").args([
-                "scale",
-                "sts/aedile-ledger",
-                "-n",
-                SYSTEM,
-                "--replicas=1",
-            ]));
-            finish(
-                Command::new("helm").args(HELM_UPGRADE.split_whitespace()).arg(repository("charts/aedile")),
-            );
+        // It may have failed while the ledger was stopped.
+        if let (true, Some(_), Ok(mut disturbed)) =
+            (std::thread::panicking(), &self.alone, DISTURBED.try_lock())
+        {
+            *disturbed = true;
         }
     }
 }

@@ -2,14 +2,22 @@
 //! with an organisation of its own; one that disturbs the release has the cluster to itself.
 
 mod access;
+mod app;
 mod burst;
 mod care;
 mod chaos;
+mod chart;
 mod cluster;
 mod folders;
+mod managed;
 mod model;
+mod monitoring;
 mod observability;
 mod outages;
 mod policies;
 mod resources;
+mod scale;
+mod stand_in;
+mod tenants;
 mod tools;
+mod upgrade;

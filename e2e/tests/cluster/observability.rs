@@ -20,8 +20,7 @@ pub async fn health_metrics_and_logs(pod: &Value) -> String {
 
 #[tokio::test]
 async fn no_material_reaches_a_log_an_event_a_status_or_a_metric_even_at_debug_level() {
-    let cluster = Cluster::alone().await;
-    cluster.set_values(json!({"logLevel": "debug"})).await;
+    let cluster = Cluster::alone_with(json!({"logLevel": "debug"})).await;
 
     // Every kind of material holds the canary: a mission, a pattern, a term, a key, a file and its name.
     let mut team = cluster.team("leaks").await;

@@ -92,11 +92,11 @@ async fn assert_held_by_its_policy(team: &Team) {
 
 #[tokio::test]
 async fn a_signed_policy_cannot_be_altered_swapped_for_an_older_one_or_unsigned() {
-    let cluster = Cluster::alone().await;
-    let mut team = cluster.team("signed").await;
     let folder = tempfile::tempdir().unwrap();
     let (key, file) = (folder.path().join("key.pem"), folder.path().join("policy.yaml"));
     let trusted = Call::new(binary()).words("policy keygen --out").arg(&key).ok().await;
+    let cluster = Cluster::alone_with(json!({"trustedPolicyKeys": [trusted.trim()]})).await;
+    let mut team = cluster.team("signed").await;
     let sign = async |policy: &Value| {
         fs::write(&file, manifest(slice::from_ref(policy))).unwrap();
         let sign = Call::new(binary()).words("policy sign --json --key").arg(&key).arg("-f").arg(&file);
@@ -110,7 +110,6 @@ async fn a_signed_policy_cannot_be_altered_swapped_for_an_older_one_or_unsigned(
     let mut altered = team.policy.clone();
     altered["spec"]["tools"]["allow"] = json!(["*"]);
 
-    cluster.set_values(json!({"trustedPolicyKeys": [trusted.trim()]})).await;
     cluster.install(&team).await;
     ask(&team, "hello", exit::SUCCESS).await;
 
@@ -137,10 +136,9 @@ async fn a_signed_policy_cannot_be_altered_swapped_for_an_older_one_or_unsigned(
 
 #[tokio::test]
 async fn every_run_is_held_while_a_required_policy_is_missing() {
-    let cluster = Cluster::alone().await;
+    let cluster = Cluster::alone_with(json!({"requiredPolicies": ["baseline"]})).await;
     let team = cluster.team("required").await;
     let baseline = object("Policy", "baseline", json!({"spec": {"namespaceSelector": {}}}));
-    cluster.set_values(json!({"requiredPolicies": ["baseline"]})).await;
 
     cluster.apply(&team.objects()).await;
     until_unready(&team.agent, "baseline").await;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use aedile_e2e::{Call, Log, Report, Team, binary, eventually, exit, repository};
+use serde::Deserialize;
 use serde_json::Value;
 
 pub const SYSTEM: &str = "aedile-system";
@@ -68,6 +69,51 @@ pub async fn pool_pods(team: &Team) -> Vec<Value> {
     let pool = format!("aedile-pool-org-{}-", team.name);
     pods.retain(|pod| name_of(pod).starts_with(&pool) && pod["metadata"]["deletionTimestamp"].is_null());
     pods
+}
+
+/// The component's pods, once all are ready.
+pub async fn component(name: &str) -> Vec<Value> {
+    ready_pods(&format!("app.kubernetes.io/component={name}")).await
+}
+
+/// The release's pods with this label, once all are ready.
+pub async fn ready_pods(label: &str) -> Vec<Value> {
+    let selection = format!("pods --namespace {SYSTEM} --selector {label}");
+    eventually(label, async || list(&selection).await, |pods| !pods.is_empty() && pods.iter().all(ready))
+        .await
+}
+
+pub fn ready(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["containerStatuses"][0]["ready"] == true
+}
+
+/// The most memory that the pod's process has had, in MiB.
+pub async fn peak_memory(pod: &Value) -> u64 {
+    let status =
+        kubectl(&format!("exec --namespace {SYSTEM} {} -- cat /proc/1/status", name_of(pod))).ok().await;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    let mib = peak.map(|kib: u64| kib / 1024).expect("a peak");
+    println!("{} peaked at {mib} MiB", name_of(pod));
+    mib
+}
+
+/// The value of one series on the pod's /metrics, or 0.
+pub async fn metric(pod: &Value, series: &str) -> usize {
+    let metrics = page(pod, "/metrics").await;
+    metrics.lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok()).unwrap_or(0)
+}
+
+/// The objects that the chart gives with these values.
+pub async fn rendered(values: &Value) -> Vec<Value> {
+    let text = helm_template(values).ok().await;
+    let objects = serde_yaml::Deserializer::from_str(&text).map(|one| Value::deserialize(one).expect("YAML"));
+    objects.filter(Value::is_object).collect()
+}
+
+pub fn helm_template(values: &Value) -> Call {
+    let helm = Call::new("helm").words("template aedile --values - --namespace").arg(SYSTEM);
+    helm.arg(repository("charts/aedile")).input(values.to_string())
 }
 
 /// The files under /folders in the team's pool, each with its text.

@@ -28,6 +28,8 @@ pub fn pod(name: &str, pool: &Pool, inventory: &Inventory, config: &Config) -> P
     }
     pod.volumes.push(json!({"name": "secrets", "projected": {"sources": secrets(pool, inventory)}}));
     add_mount(&mut pod.node_agent, own_mount("secrets"));
+    let sandboxes = pod.scratch_mount("tmp", "/tmp");
+    add_mount(&mut pod.node_agent, sandboxes);
     pod.surges = true;
     if name == SHARED_POOL {
         open_gateway(&mut pod, config);

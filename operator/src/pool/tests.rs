@@ -52,6 +52,7 @@ fn only_an_organisations_own_pool_gets_its_folders_and_the_named_keys() {
         spec["volumes"].as_array().unwrap()[2..],
         yaml::<Vec<Value>>(
             "[{name: secrets, projected: {sources: [{secret: {name: names, optional: true, items: [{key: terms, path: names/terms}]}}]}},
+              {name: tmp, emptyDir: {}},
               {name: storage-0, persistentVolumeClaim: {claimName: docs, readOnly: false}}]"
         )
     );
