@@ -9,8 +9,8 @@ VLLM_VERSION=$(sed -n 's/.*vllm-openai:v//p' "$ROOT/charts/aedile/values.yaml")
 # conda-forge's Prometheus has no promtool. Debian's is unpacked, because installing it starts a service.
 make_monitoring() {
   conda_install "$PWD" lua=5.4 socat=1
-  apt-get -qq -o APT::Sandbox::User=root download prometheus promtool
-  for deb in ./*.deb; do dpkg-deb -x "$deb" debian; done
+  apt-get -qq -o APT::Sandbox::User=root download prometheus
+  dpkg-deb -x ./*.deb debian
   mv debian/usr/bin/prom{etheus,tool} bin
   rm -r debian ./*.deb
 }
