@@ -11,11 +11,29 @@ async fn the_demo_answers_from_the_real_model() {
 }
 
 #[tokio::test]
+async fn a_model_whose_template_cannot_call_tools_is_given_no_step_with_tools() {
+    let mut workspace = Workspace::new().await;
+    let with_tools = workspace.team.agent.clone();
+    manage_inside(&mut workspace);
+    workspace.team.agent = with_tools;
+
+    let held: Report = workspace.run("Hello").words("--class restricted").exits(exit::HELD).await.json();
+
+    assert_eq!(held.trail(), ["restricted inference held"]);
+    assert!(workspace.aedile("why --json").arg(held.run).ok().await.contains("noTools"));
+}
+
+/// With a template that knows nothing of tools.
+fn manage_inside(workspace: &mut Workspace) {
+    let model = model();
+    let weights = json!({"path": model.file_name().and_then(|name| name.to_str()), "volume": {"hostPath": {"path": model.parent()}}});
+    workspace.team.manage_inside(json!({"model": weights, "chatTemplate": GEOGRAPHY_TEMPLATE}));
+}
+
+#[tokio::test]
 async fn a_managed_model_uses_the_chat_template_of_its_substrate() {
     let mut workspace = Workspace::new().await;
-    let model = model();
-    let weights = json!({"path": model.file_name().unwrap().to_str(), "volume": {"hostPath": {"path": model.parent()}}});
-    workspace.team.manage_inside(json!({"model": weights, "chatTemplate": GEOGRAPHY_TEMPLATE}));
+    manage_inside(&mut workspace);
 
     let report: Report = workspace.run("Hello").words("--class restricted").exits(exit::SUCCESS).await.json();
 

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::Shared;
 use super::writer::{self, Job, Queue};
 use crate::Error;
-use crate::store::{Db, Listener};
+use crate::store::{self, Db, Listener};
 
 const ANCHOR_EVERY: Duration = Duration::from_millis(500);
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -62,6 +62,7 @@ async fn keep_sweeping(shared: &Shared, queue: &mpsc::WeakSender<Job>) {
         sleep(SWEEP_EVERY).await;
         let Some(queue) = queue.upgrade().map(Queue) else { return };
         sweep(shared, &queue).await;
+        count_runs(shared).await;
     }
 }
 
@@ -76,6 +77,14 @@ async fn keep_waking(shared: &Shared, queue: &mpsc::WeakSender<Job>) {
         sleep(shared.config.poll).await;
         let Some(queue) = queue.upgrade().map(Queue) else { return };
         wake(shared, &queue).await;
+    }
+}
+
+async fn count_runs(shared: &Shared) {
+    let census = async { store::runs::census(&mut shared.store.reader().await?).await };
+    match census.await {
+        Ok(counts) => shared.metrics.show_runs(&counts),
+        Err(error) => tracing::debug!(%error, "the runs were not counted"),
     }
 }
 

@@ -269,3 +269,11 @@ pub async fn changed_after(db: &mut Db, after: u64, limit: u32) -> Result<Vec<(u
     let select = db.query("SELECT change, state FROM runs WHERE change > $1 ORDER BY change LIMIT $2");
     select.bind(after).bind(limit).all().await
 }
+
+/// The number of unfinished runs in each phase and organisation, the largest first.
+pub async fn census(db: &mut Db) -> Result<Vec<(String, String, i64)>, Error> {
+    let sql = "SELECT phase, open_in, count(*) FROM runs \
+               WHERE phase IN ('Pending', 'Running', 'Queued', 'Waiting', 'Held') \
+               GROUP BY phase, open_in ORDER BY 3 DESC, 2";
+    db.query(sql).all().await
+}
