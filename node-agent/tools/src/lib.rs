@@ -9,17 +9,19 @@
 //! and write their result through a `Report`, which keeps its text and its label together.
 
 mod files;
+mod git;
 mod report;
 #[cfg(test)]
 mod tests;
 mod tools;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use aedile_engine::{ToolCall, ToolSpec};
 use aedile_gate::{Clearance, Expired, Perimeter, Reach, ToolOutcome, ToolPlan};
 use aedile_policies::classify::Classifier;
 
+pub use aedile_documents::HELPER as DOCUMENTS;
 pub use files::{Folders, Grant};
 use tools::{Plan, TOOLS, Tool};
 
@@ -47,7 +49,7 @@ impl ToolPlan for Prepared {
 
 /// The policy under which a call runs.
 struct Context<'a> {
-    classifier: &'a Classifier,
+    classifier: &'a Arc<Classifier>,
     /// Whether searches and listings must leave this virtual path out.
     denied: &'a dyn Fn(&str) -> bool,
 }

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::Arc;
 
 use aedile_crds::Class;
 use aedile_policies::Label;
 use aedile_policies::classify::{Classifier, Finding};
 
 use crate::ToolOutcome;
-use crate::files::{Fault, Place};
+use crate::files::{Content, Fault, Place};
 
 /// About 8,000 tokens. Notices come on top.
 pub(crate) const MAX_OUTPUT_BYTES: usize = 32 << 10;
@@ -16,7 +17,7 @@ pub(crate) const MAX_OUTPUT_BYTES: usize = 32 << 10;
 const UNREADABLE: &str = "unreadable";
 
 pub(crate) struct Report<'a> {
-    classifier: &'a Classifier,
+    classifier: &'a Arc<Classifier>,
     text: String,
     is_error: bool,
     label: Label,
@@ -25,7 +26,7 @@ pub(crate) struct Report<'a> {
 
 /// Lines of one file as a report will show them, and where each came from.
 pub(crate) struct Quotation<'a> {
-    file: &'a str,
+    content: &'a Content<'a>,
     text: String,
     room: usize,
     /// A span of the file, and where it starts in `text`. In the file's order.
@@ -38,13 +39,9 @@ impl Quotation<'_> {
         let fits = self.text.len() + prefix.len() + span.len() + suffix.len() < self.room;
         if fits {
             self.shown.push((span.clone(), self.text.len() + prefix.len()));
-            self.text.extend([prefix, &self.file[span], suffix, "\n"]);
+            self.text.extend([prefix, &self.content.text()[span], suffix, "\n"]);
         }
         fits
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.shown.is_empty()
     }
 
     /// Where a span of the file is in the quotation, if one line shows all of it.
@@ -56,7 +53,7 @@ impl Quotation<'_> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(classifier: &'a Classifier) -> Self {
+    pub fn new(classifier: &'a Arc<Classifier>) -> Self {
         Self {
             classifier,
             text: String::new(),
@@ -68,6 +65,10 @@ impl<'a> Report<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.text.is_empty()
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.is_error
     }
 
     pub fn has_room_for(&self, line: &str) -> bool {
@@ -83,15 +84,25 @@ impl<'a> Report<'a> {
     }
 
     /// That a path is missing, or what kind of thing it is, tells of its folder too.
-    pub fn fail(&mut self, place: &Place, fault: Fault) {
+    pub fn fail(&mut self, place: &Place, fault: impl Display) {
         self.name(place);
         self.text.push_str(&format!("{} {fault}.\n", printable(place.path())));
         self.is_error = true;
     }
 
+    pub fn fail_to_read(&mut self, place: &Place, fault: Fault) {
+        self.unread(fault.hides_content());
+        self.fail(place, fault);
+    }
+
+    pub fn raise(&mut self, label: &Label) {
+        self.label.join(label);
+    }
+
     /// The report names this place.
     pub fn name(&mut self, place: &Place) {
-        self.label.join(&self.provenance(place));
+        self.label.add_source(&format!("folder:{}", place.grant.name), place.grant.class, false);
+        self.label.join(&place.label_path(self.classifier));
         self.sources.extend_from_slice(&place.spellings);
     }
 
@@ -102,11 +113,20 @@ impl<'a> Report<'a> {
         self.name(&inside);
     }
 
-    /// The label that a place has whatever it holds.
-    pub fn provenance(&self, place: &Place) -> Label {
-        let mut label = Label::from_source(&format!("folder:{}", place.grant.name), place.grant.class);
-        place.spellings.iter().for_each(|path| label.join(&self.classifier.label_path(path)));
-        label
+    /// A name often says what the file is about, so it takes the label of the content too.
+    pub fn name_file<'c>(&mut self, place: &Place, read: impl FnOnce() -> Result<Content<'c>, Fault>) {
+        self.name(place);
+        if !self.is_at_ceiling() {
+            match read() {
+                Ok(content) => self.stand_for(place, &content),
+                Err(fault) => self.unread(fault.hides_content()),
+            }
+        }
+    }
+
+    /// The report tells something of this file, and quotes nothing of it.
+    pub fn stand_for(&mut self, place: &Place, content: &Content) {
+        self.quote(place, self.quotation(content));
     }
 
     /// Nothing can raise the label further, and nothing of this provenance is redacted or briefed.
@@ -114,25 +134,28 @@ impl<'a> Report<'a> {
         self.label.provenance == Class::Restricted
     }
 
-    /// The report stands for a file that it could not classify.
-    pub fn unread(&mut self, fault: Fault) {
-        if fault.hides_content() {
+    /// The report stands for a file that it could not classify, or not all of.
+    fn unread(&mut self, is_unread: bool) {
+        if is_unread {
             self.label.add_source(UNREADABLE, Class::Restricted, false);
         }
     }
 
-    pub fn quotation<'f>(&self, file: &'f str) -> Quotation<'f> {
-        Quotation { file, text: String::new(), room: self.room(), shown: Vec::new() }
+    pub fn quotation<'f>(&self, content: &'f Content<'f>) -> Quotation<'f> {
+        Quotation { content, text: String::new(), room: self.room(), shown: Vec::new() }
     }
 
     /// Adds a quotation, even an empty one, under the label of its whole file. A finding stays a
     /// finding only if redaction would see and remove it here; any other becomes provenance.
     pub fn quote(&mut self, place: &Place, quotation: Quotation) {
         self.name(place);
-        let in_file = self.classifier.findings(quotation.file);
+        self.unread(quotation.content.document().is_some_and(|document| document.partly_unread));
+        let findings = quotation.content.findings(self.classifier);
+        self.label.join(&findings.elsewhere);
+        let in_file = &findings.in_text;
         let in_quotation =
             if in_file.is_empty() { Vec::new() } else { self.classifier.findings(&quotation.text) };
-        for finding in &in_file {
+        for finding in in_file {
             let removable = (quotation.locate(&finding.span))
                 .is_some_and(|span| in_quotation.iter().any(|seen| covers(seen, finding, &span)));
             if removable {

@@ -23,10 +23,16 @@ pub(crate) enum Fault {
     Special,
     #[error("changed while the call was being checked; try again")]
     Changed,
-    #[error("is not text in UTF-8 or UTF-16; it has to be saved or exported as UTF-8 text first")]
+    #[error(
+        "is neither a document nor text in UTF-8 or UTF-16; it has to be saved or exported as UTF-8 text first"
+    )]
     NotText,
     #[error("is larger than {} MiB; it has to be split first", MAX_FILE_BYTES >> 20)]
     TooLarge,
+    #[error(transparent)]
+    Document(aedile_documents::Fault),
+    #[error("may not be read")]
+    Denied,
     #[error("cannot be used: {0}")]
     Io(ErrorKind),
 }
@@ -34,7 +40,7 @@ pub(crate) enum Fault {
 impl Fault {
     /// There is a file, but what it holds is unknown.
     pub fn hides_content(self) -> bool {
-        matches!(self, Self::NotText | Self::TooLarge | Self::Io(_))
+        matches!(self, Self::NotText | Self::TooLarge | Self::Document(_) | Self::Io(_))
     }
 }
 

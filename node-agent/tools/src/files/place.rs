@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 
+use aedile_policies::Label;
+use aedile_policies::classify::Classifier;
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType};
 
@@ -57,6 +59,36 @@ impl Place {
         &self.spellings[0]
     }
 
+    pub fn is_denied(&self, denied: &dyn Fn(&str) -> bool) -> bool {
+        self.spellings.iter().any(|path| denied(path))
+    }
+
+    /// What the rules on paths say of any of its names.
+    pub fn label_path(&self, classifier: &Classifier) -> Label {
+        let mut label = Label::default();
+        self.spellings.iter().for_each(|path| label.join(&classifier.label_path(path)));
+        label
+    }
+
+    pub fn kind(&self) -> Result<Kind, Fault> {
+        self.open().map(|opened| opened.kind)
+    }
+
+    /// Whether anything may be there.
+    pub fn exists(&self) -> bool {
+        self.kind() != Err(Fault::Missing)
+    }
+
+    /// The place that these names lead to from here. Opening it follows no link, and no `..`.
+    pub fn below(&self, path: &str) -> Self {
+        let mut spellings = self.spellings.clone();
+        spellings.iter_mut().for_each(|spelling| spelling.extend(["/", path]));
+        let plain = path.split('/').all(|name| !matches!(name, "" | "." | ".."));
+        let names = if plain { self.names() } else { Err(Fault::Missing) };
+        let names = names.map(|names| names.iter().cloned().chain(path.split('/').map(Into::into)).collect());
+        Self { grant: self.grant.clone(), spellings, names }
+    }
+
     pub(super) fn names(&self) -> Result<&[OsString], Fault> {
         self.names.as_deref().map_err(|fault| *fault)
     }
@@ -71,7 +103,7 @@ impl Place {
     }
 
     /// The place that this one leads to, if its last name is a link.
-    pub(super) fn followed(mut self) -> Self {
+    pub fn followed(mut self) -> Self {
         self.names = self.names.and_then(|names| resolve(&self.grant, names.into(), &mut self.spellings));
         self
     }

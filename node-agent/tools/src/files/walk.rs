@@ -1,28 +1,72 @@
 //! Visiting what lies below a place, in order of name, without what the policy denies.
 
 use std::ffi::{OsStr, OsString};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, FileType};
+use cap_std::fs::{Dir, FileType, Metadata};
 
+use super::place::Opened;
 use super::resolve::{is_projection, virtual_path};
 use super::{Fault, Kind, Place, Reader};
 
-const MAX_ENTRIES: usize = 100_000;
+const MAX_ENTRIES: usize = 1_000_000;
 const MAX_DEPTH: usize = 64;
-const MAX_TOTAL_BYTES: u64 = 1 << 30;
+const MAX_TIME: Duration = Duration::from_secs(60);
 
 /// A file, folder or other thing that a walk came to.
 pub(crate) struct Entry<'a> {
     pub place: &'a Place,
     pub kind: Kind,
-    pub(super) dir: &'a Dir,
+    /// It stands for what the link leads to.
+    pub is_link: bool,
+    pub(super) dir: &'a Arc<Dir>,
     pub(super) name: &'a OsStr,
 }
 
 impl Entry<'_> {
-    pub fn size(&self) -> Option<u64> {
-        self.dir.symlink_metadata(self.name).ok().map(|metadata| metadata.len())
+    pub fn metadata(&self) -> Option<Metadata> {
+        self.dir.symlink_metadata(self.name).ok()
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.place.path().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn keep(&self) -> Kept {
+        let Self { place, kind, is_link, dir, name } = *self;
+        Kept { place: place.clone(), kind, is_link, dir: dir.clone(), name: name.to_owned() }
+    }
+}
+
+/// An entry for after the walk has gone on. It keeps its folder open.
+#[derive(Clone)]
+pub(crate) struct Kept {
+    place: Place,
+    kind: Kind,
+    is_link: bool,
+    dir: Arc<Dir>,
+    name: OsString,
+}
+
+impl Kept {
+    pub fn entry(&self) -> Entry<'_> {
+        Entry { place: &self.place, kind: self.kind, is_link: self.is_link, dir: &self.dir, name: &self.name }
+    }
+
+    pub fn is_beside(&self, other: &Entry) -> bool {
+        Arc::ptr_eq(&self.dir, other.dir)
+    }
+}
+
+/// From then on, a call starts on no other file.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Instant);
+
+impl Deadline {
+    pub fn has_passed(self) -> bool {
+        Instant::now() > self.0
     }
 }
 
@@ -35,8 +79,8 @@ pub(crate) enum Stop {
     MaxResults,
     #[error("there are more than {MAX_ENTRIES} entries")]
     Entries,
-    #[error("there is more than {} GiB to read", MAX_TOTAL_BYTES >> 30)]
-    Bytes,
+    #[error("there is more than {} s of reading", MAX_TIME.as_secs())]
+    Time,
     #[error("{0}")]
     Failed(Fault),
 }
@@ -49,27 +93,33 @@ pub(crate) struct Walk<'a> {
     recursive: bool,
     reader: Reader,
     entries: usize,
+    deadline: Deadline,
     /// Folders that could not be opened, or lie too deep.
     pub skipped: usize,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(denied: &'a dyn Fn(&str) -> bool, recursive: bool) -> Self {
-        Self { denied, recursive, reader: Reader::default(), entries: 0, skipped: 0 }
+        let deadline = Deadline(Instant::now() + MAX_TIME);
+        Self { denied, recursive, reader: Reader::default(), entries: 0, deadline, skipped: 0 }
+    }
+
+    pub fn deadline(&self) -> Deadline {
+        self.deadline
     }
 
     /// Visits what the folder at `start` holds, or the file at `start`.
     pub fn visit(&mut self, start: &Place, visit: &mut Visit) -> Result<(), Stop> {
-        let opened = start.open().map_err(Stop::Failed)?;
-        match opened.kind {
-            Kind::Folder => self.folder(start, &opened.dir, 0, visit),
-            kind => {
-                visit(&Entry { place: start, kind, dir: &opened.dir, name: opened.name }, &mut self.reader)
-            }
+        let Opened { dir, name, kind } = start.open().map_err(Stop::Failed)?;
+        let entry = Entry { place: start, kind, is_link: false, dir: &Arc::new(dir), name };
+        match kind {
+            Kind::Folder => self.folder(start, entry.dir, 0, visit),
+            _ if self.is_denied(&entry) => Err(Stop::Failed(Fault::Denied)),
+            _ => visit(&entry, &mut self.reader),
         }
     }
 
-    fn folder(&mut self, place: &Place, dir: &Dir, depth: usize, visit: &mut Visit) -> Result<(), Stop> {
+    fn folder(&mut self, place: &Place, dir: &Arc<Dir>, depth: usize, visit: &mut Visit) -> Result<(), Stop> {
         let at_top = place.names().is_ok_and(<[_]>::is_empty);
         for (name, file_type) in self.children(dir)? {
             if at_top && is_projection(&name) {
@@ -80,7 +130,7 @@ impl<'a> Walk<'a> {
                 self.link(child, dir, &name, depth, visit)?;
             } else {
                 self.entry(
-                    &Entry { place: &child, kind: file_type.into(), dir, name: &name },
+                    &Entry { place: &child, kind: file_type.into(), is_link: false, dir, name: &name },
                     Some(depth),
                     visit,
                 )?;
@@ -114,7 +164,7 @@ impl<'a> Walk<'a> {
     fn link(
         &mut self,
         link: Place,
-        dir: &Dir,
+        dir: &Arc<Dir>,
         name: &OsStr,
         depth: usize,
         visit: &mut Visit,
@@ -124,10 +174,16 @@ impl<'a> Walk<'a> {
         let place = &link.followed();
         match place.open() {
             Ok(target) => {
-                let entry = Entry { place, kind: target.kind, dir: &target.dir, name: target.name };
+                let entry = Entry {
+                    place,
+                    kind: target.kind,
+                    is_link: true,
+                    dir: &Arc::new(target.dir),
+                    name: target.name,
+                };
                 self.entry(&entry, (plain_name(place) == own_name).then_some(depth), visit)
             }
-            Err(_) => self.entry(&Entry { place, kind: Kind::Other, dir, name }, None, visit),
+            Err(_) => self.entry(&Entry { place, kind: Kind::Other, is_link: true, dir, name }, None, visit),
         }
     }
 
@@ -136,15 +192,15 @@ impl<'a> Walk<'a> {
         if self.is_denied(entry) {
             return Ok(());
         }
-        if self.reader.total() > MAX_TOTAL_BYTES {
-            return Err(Stop::Bytes);
+        if self.deadline.has_passed() {
+            return Err(Stop::Time);
         }
         visit(entry, &mut self.reader)?;
         let Some(depth) = depth.filter(|_| self.recursive && entry.kind == Kind::Folder) else {
             return Ok(());
         };
         let walked = match entry.dir.open_dir_nofollow(entry.name) {
-            Ok(dir) if depth < MAX_DEPTH => Some(self.folder(entry.place, &dir, depth + 1, visit)),
+            Ok(dir) if depth < MAX_DEPTH => Some(self.folder(entry.place, &Arc::new(dir), depth + 1, visit)),
             _ => None,
         };
         match walked {

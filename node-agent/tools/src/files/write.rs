@@ -1,6 +1,7 @@
 //! Replacing a file so that a reader sees all of the old content or all of the new.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 
 use cap_fs_ext::DirExt;
@@ -22,6 +23,15 @@ impl Place {
             let _ = dir.remove_file(&draft);
         }
         Ok(written.and_then(|()| sync(&dir))?)
+    }
+
+    /// Keeps other edits out until the result is dropped. The lock is on the folder, because the file
+    /// is about to be another.
+    pub fn wait_for_turn(&self) -> Result<File, Fault> {
+        let folder = self.open()?.dir.open(".")?.into_std();
+        // Some network file systems have no locks, and edits should still work there.
+        let _: io::Result<()> = folder.lock();
+        Ok(folder)
     }
 }
 

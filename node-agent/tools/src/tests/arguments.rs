@@ -14,10 +14,16 @@ fn each_tool_is_offered_with_its_parameters() {
     assert_eq!(
         offered.collect::<Vec<_>>(),
         [
-            r#"file_read limit,offset,path requires ["path"]"#,
+            r#"file_read limit,offset,page,path,sheet requires ["path"]"#,
             "file_list dir,recursive requires null",
+            r#"file_glob path,pattern requires ["pattern"]"#,
             r#"file_grep case_insensitive,context_lines,glob,max_results,path,pattern requires ["pattern"]"#,
             r#"file_write content,path requires ["path","content"]"#,
+            r#"file_edit new_text,old_text,path,replace_all requires ["path","old_text","new_text"]"#,
+            r#"notebook_read offset,path requires ["path"]"#,
+            r#"notebook_edit operations,path requires ["path","operations"]"#,
+            r#"table_export columns,items,overwrite,path,rows requires ["path","rows"]"#,
+            "code_context folder,parts requires null",
         ]
     );
 }
@@ -26,7 +32,9 @@ fn each_tool_is_offered_with_its_parameters() {
 fn the_catalog_knows_the_same_tools() {
     let mut names: Vec<_> = specs().iter().map(|spec| spec.name.as_str()).collect();
     names.sort_unstable();
-    assert_eq!(names, aedile_policies::catalog::BUILT_IN_TOOLS);
+    let mut known = aedile_policies::catalog::FILE_TOOLS.to_vec();
+    known.sort_unstable();
+    assert_eq!(names, known);
 }
 
 #[test]
@@ -44,6 +52,16 @@ fn a_bad_call_is_told_how_to_repair_itself() {
         ("file_grep", json!({"pattern": "(\\w{1000}){1000}"}), "too complex"),
         ("file_grep", json!({"pattern": "a", "glob": "[x"}), "glob is not valid"),
         ("file_write", json!({"path": "drafts/", "content": ""}), "name of the file"),
+        ("file_glob", json!({"pattern": "{a,".repeat(500)}), "pairs of braces"),
+        ("file_edit", json!({"path": "a", "old_text": "", "new_text": "b"}), "file_write makes"),
+        (
+            "notebook_edit",
+            json!({"path": "a", "operations": [{"op": "move"}]}),
+            "operations[0].op: unknown variant",
+        ),
+        ("table_export", json!({"path": "a.txt", "rows": []}), ".xlsx, .csv or .json"),
+        ("table_export", json!({"path": "a.csv", "rows": [{"a": 1}], "columns": ["b"]}), "at most once: a."),
+        ("table_export", json!({"path": "a.csv", "rows": [1], "items": [1, 2]}), "each of the 1 rows"),
         ("file_delete", json!({}), "no tool named file_delete"),
     ] {
         let error = world.prepare(tool, arguments).err().unwrap();

@@ -33,6 +33,17 @@ fn what_is_left_out_is_said() {
 }
 
 #[test]
+fn many_files_are_all_searched_and_reported_in_order() {
+    let world = World::new();
+    let paths: Vec<_> = (0..600).map(|number| format!("docs/{:03}/{number:03}", number / 4)).collect();
+    for (number, path) in paths.iter().enumerate() {
+        world.file(path, if number % 7 == 0 { "fee" } else { "other" });
+    }
+    let expected: Vec<_> = paths.iter().step_by(7).map(|path| format!("/{path}:1: fee")).collect();
+    assert_eq!(world.grep("fee").text, expected.join("\n"));
+}
+
+#[test]
 fn a_long_line_is_shown_around_its_match() {
     let padding = "é".repeat(50_000);
     let text = World::new().file("docs/a", format!("{padding} fee {padding}")).grep("fee").text;

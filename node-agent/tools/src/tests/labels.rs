@@ -65,6 +65,15 @@ fn no_match_takes_the_provenance_of_the_files_searched() {
 }
 
 #[test]
+fn a_search_cannot_ask_about_a_file_without_taking_its_label() {
+    let world = World::new();
+    world.file("docs/a", "soup").file("docs/pay", IBAN);
+    assert_eq!(parts(&world.grep("DE[^8]")).0, Confidential);
+    let overflow = world.call("file_grep", json!({"pattern": "soup|DE89", "max_results": 1}));
+    assert!(!overflow.text.contains("DE89") && parts(&overflow).0 == Confidential);
+}
+
+#[test]
 fn a_listing_takes_the_label_of_the_files_that_it_names() {
     let world = World::new();
     world.file("docs/menu", "soup").file("docs/pay/a", IBAN).file("docs/img/a", b"\0").path("docs/bids/none");

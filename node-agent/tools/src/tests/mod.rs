@@ -1,15 +1,22 @@
 //! The tools, called as the node calls them, on folders in a temporary directory.
 
 mod arguments;
+mod code;
 mod confinement;
+mod documents;
+mod edit;
+mod export;
+mod glob;
 mod grep;
 mod labels;
 mod list;
+mod notebooks;
 mod read;
 mod write;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::{Context, Folders, Grant, Prepared, ToolOutcome};
 use aedile_crds::{Class, ClassificationRule, Detector};
@@ -19,6 +26,8 @@ use globset::Glob;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+aedile_sandbox::test_entry!(crate::DOCUMENTS);
+
 const IBAN: &str = "DE89 3704 0044 0532 0130 00";
 
 /// The public folder `docs` and the internal folder `notes`. `/docs/hr/**` is denied and
@@ -26,7 +35,7 @@ const IBAN: &str = "DE89 3704 0044 0532 0130 00";
 struct World {
     disk: TempDir,
     folders: Folders,
-    classifier: Classifier,
+    classifier: Arc<Classifier>,
 }
 
 impl World {
@@ -56,7 +65,7 @@ impl World {
         };
         let source = |id: &str, rule| RuleSource { id: id.into(), rule, extra_terms: Vec::new() };
         let classifier = Classifier::new(&[source("ids", confidential), source("names", sealed)]).unwrap();
-        Self { disk, folders, classifier }
+        Self { disk, folders, classifier: classifier.into() }
     }
 
     /// A path on disk, with its parents made.
@@ -69,6 +78,12 @@ impl World {
     fn file(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
         fs::write(self.path(path), content).unwrap();
         self
+    }
+
+    /// Puts a document that LibreOffice saved in `docs`.
+    fn fixture(&self, name: &str) -> &Self {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../documents/fixtures");
+        self.file(&format!("docs/{name}"), fs::read(fixtures.join(name)).unwrap())
     }
 
     fn link(&self, path: &str, target: &str) -> &Self {

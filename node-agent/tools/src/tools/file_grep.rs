@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use aedile_policies::Label;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use memchr::{memchr, memchr_iter, memrchr};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::line_pattern::LinePattern;
-use super::{Plan, Tool, arguments, first_folder, parameters, survey};
+use super::searched::Searched;
+use super::sieve::Sieve;
+use super::{Plan, Tool, arguments, first_folder, matcher, parameters, survey};
 use crate::Context;
-use crate::files::{Entry, Folders, Kind, Place, Reader, Stop, Walk};
+use crate::files::{Content, Deadline, Folders, Kind, Place, Reader, Stop, Walk};
 use crate::report::{Report, printable};
 
 pub(super) const TOOL: Tool = Tool {
     name: "file_grep",
-    description: "Search text files with a regular expression. Returns matching lines with path and line number.",
+    description: "Search text files and documents with a regular expression. Returns matching lines with path and line number.",
     writes: false,
     parameters: parameters::<Arguments>,
     prepare,
@@ -74,10 +76,7 @@ fn glob(glob: &str) -> Result<Option<GlobMatcher>, String> {
         absolute if absolute.starts_with('/') => absolute.to_owned(),
         relative => format!("**/{relative}"),
     };
-    let built = GlobBuilder::new(&anchored).literal_separator(true).build();
-    built
-        .map(|glob| Some(glob.compile_matcher()))
-        .map_err(|error| format!("glob is not valid: {}.", error.kind()))
+    matcher("glob", &anchored).map(Some)
 }
 
 struct Search {
@@ -90,21 +89,13 @@ struct Search {
     not_searched: usize,
 }
 
-/// The provenance of the files searched, and the few of them that account for it.
-#[derive(Default)]
-struct Searched {
-    label: Label,
-    witnesses: Vec<Place>,
-}
-
-impl Searched {
-    fn add(&mut self, place: &Place, mut provenance: Label) {
-        provenance.join(&self.label);
-        if provenance != self.label {
-            self.label = provenance;
-            self.witnesses.push(place.clone());
-        }
-    }
+/// What a first look at a file found, if anything.
+enum Seen {
+    Match,
+    /// No match, in a file with this label.
+    Labelled(Label),
+    Unreadable,
+    TooLate,
 }
 
 /// A line to show, and the match in it unless it is a neighbour.
@@ -115,40 +106,72 @@ struct Line {
 
 impl Search {
     fn run(mut self, starts: &[Place], context: &Context, report: &mut Report) {
-        let walk = Walk::new(context.denied, true);
-        survey(starts, walk, report, |entry, reader, report| self.visit(entry, reader, report));
-        // With nothing to quote, the result is a statement about every file that was searched.
+        let (mut walk, mut sieve) = (Walk::new(context.denied, true), Sieve::default());
+        let deadline = walk.deadline();
+        let mut gaps = survey(starts, &mut walk, report, |entry, _, report| {
+            let wanted = |glob: &GlobMatcher| glob.is_match(entry.place.path());
+            let is_full =
+                entry.kind == Kind::File && self.glob.as_ref().is_none_or(wanted) && sieve.add(entry);
+            if is_full { self.batch(&mut sieve, deadline, context, report) } else { Ok(()) }
+        });
+        gaps.stop = self.batch(&mut sieve, deadline, context, report).err().or(gaps.stop);
+        gaps.tell(report);
         if let Some(searched) = &self.searched {
-            searched.witnesses.iter().for_each(|place| report.name(place));
-            report.notice("No match.");
+            searched.tell(report, "No match.");
         }
         if self.not_searched > 0 {
             report.notice(format_args!("Files left out as too large or not text: {}.", self.not_searched));
         }
     }
 
-    fn visit(&mut self, entry: &Entry, reader: &mut Reader, report: &mut Report) -> Result<(), Stop> {
-        let place = entry.place;
-        if entry.kind != Kind::File || self.glob.as_ref().is_some_and(|glob| !glob.is_match(place.path())) {
-            return Ok(());
+    fn batch(
+        &mut self,
+        sieve: &mut Sieve,
+        deadline: Deadline,
+        context: &Context,
+        report: &mut Report,
+    ) -> Result<(), Stop> {
+        let (classifier, needs_labels) =
+            (context.classifier, self.searched.is_some() && !report.is_at_ceiling());
+        let seen = sieve.sift(|entry, reader| {
+            if deadline.has_passed() {
+                return Some(Seen::TooLate);
+            }
+            let Ok(content) = reader.read_entry(entry) else { return Some(Seen::Unreadable) };
+            if self.next_match(content.text(), 0).is_some() {
+                return Some(Seen::Match);
+            }
+            let mut label = needs_labels.then(|| content.label(classifier))?;
+            label.join(&entry.place.label_path(classifier));
+            (!label.causes.is_empty()).then_some(Seen::Labelled(label))
+        });
+        let mut reader = Reader::default();
+        for (file, seen) in seen {
+            let entry = file.entry();
+            match seen {
+                Seen::Match => match reader.read_entry(&entry) {
+                    Ok(content) => self.quote(entry.place, &content, report)?,
+                    Err(_) => self.not_searched += 1,
+                },
+                Seen::Labelled(label) => {
+                    if let Some(searched) = &mut self.searched {
+                        searched.add(entry.place, label);
+                    }
+                }
+                Seen::Unreadable => self.not_searched += 1,
+                Seen::TooLate => return Err(Stop::Time),
+            }
         }
-        let Ok(file) = reader.read_entry(entry) else {
-            self.not_searched += 1;
-            return Ok(());
-        };
-        if let Some(searched) = &mut self.searched {
-            searched.add(place, report.provenance(place));
-        }
-        let (lines, mut outcome) = self.matching_lines(&file);
-        if lines.is_empty() {
-            return outcome;
-        }
-        self.searched = None;
+        Ok(())
+    }
 
-        let path = printable(place.path());
-        let mut quotation = report.quotation(&file);
+    fn quote(&mut self, place: &Place, content: &Content, report: &mut Report) -> Result<(), Stop> {
+        self.searched = None;
+        let (file, path) = (content.text(), printable(place.path()));
+        let (lines, mut outcome) = self.matching_lines(file);
+        let mut quotation = report.quotation(content);
         for (number, line) in lines {
-            let span = excerpt(&file, &line);
+            let span = excerpt(file, &line);
             let mark = if line.found.is_some() { ':' } else { '|' };
             let before = if span.start > line.span.start { "[…] " } else { "" };
             let after = if span.end < line.span.end { " […]" } else { "" };
@@ -157,23 +180,23 @@ impl Search {
                 break;
             }
         }
-        if !quotation.is_empty() {
-            report.quote(place, quotation);
-        }
+        // Even if none of its lines is shown, that the search stops here tells that the file matches.
+        report.quote(place, quotation);
         outcome
+    }
+
+    /// The first match from `start` on, and its line.
+    fn next_match(&self, file: &str, start: usize) -> Option<(Range<usize>, Range<usize>)> {
+        let found = (start < file.len()).then(|| self.pattern.find(file, start))??;
+        let line = line_at(file, found.start);
+        (line.start < file.len()).then_some((found, line))
     }
 
     /// The lines to show, by number, and whether the search may go on.
     fn matching_lines(&mut self, file: &str) -> (BTreeMap<usize, Line>, Result<(), Stop>) {
         let mut lines = BTreeMap::new();
         let (mut start, mut number) = (0, 1);
-        while start < file.len()
-            && let Some(found) = self.pattern.find(file, start)
-        {
-            let span = line_at(file, found.start);
-            if span.start == file.len() {
-                break;
-            }
+        while let Some((found, span)) = self.next_match(file, start) {
             if self.results_left == 0 {
                 return (lines, Err(Stop::MaxResults));
             }

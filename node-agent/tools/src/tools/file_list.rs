@@ -35,7 +35,7 @@ fn prepare(folders: &Folders, given: &Value) -> Result<Plan, String> {
             starts.iter().for_each(|start| report.line(&format!("{}/", start.path())));
             return;
         }
-        survey(starts, Walk::new(context.denied, recursive), report, list);
+        survey(starts, &mut Walk::new(context.denied, recursive), report, list).tell(report);
         if report.is_empty() {
             report.notice("The folder is empty.");
         }
@@ -46,20 +46,13 @@ fn list(entry: &Entry, reader: &mut Reader, report: &mut Report) -> Result<(), S
     let path = printable(entry.place.path());
     let line = match entry.kind {
         Kind::Folder => format!("{path}/"),
-        Kind::File => entry.size().map(|size| format!("{path} ({size} bytes)")).unwrap_or(path),
+        Kind::File => entry.metadata().map(|file| format!("{path} ({} bytes)", file.len())).unwrap_or(path),
         Kind::Other => format!("{path} (cannot be opened)"),
     };
     if !report.has_room_for(&line) {
         return Err(Stop::Full);
     }
     report.line(&line);
-    report.name(entry.place);
-    // A name often says what the file is about, so it takes the label of the content too.
-    if entry.kind == Kind::File && !report.is_at_ceiling() {
-        match reader.read_entry(entry) {
-            Ok(file) => report.quote(entry.place, report.quotation(&file)),
-            Err(fault) => report.unread(fault),
-        }
-    }
+    report.name_file(entry.place, || reader.read_entry(entry));
     Ok(())
 }

@@ -27,7 +27,7 @@ struct Arguments {
 
 fn prepare(folders: &Folders, given: &Value) -> Result<Plan, String> {
     let Arguments { path, content } = arguments(given)?;
-    if content.len() as u64 > MAX_FILE_BYTES {
+    if content.len() > MAX_FILE_BYTES {
         return Err(format!("content has at most {} MiB. Write several files.", MAX_FILE_BYTES >> 20));
     }
     if matches!(path.rsplit('/').next(), Some("" | "." | "..")) {
