@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aedile_crds::{Budget, Class, Phase};
+use aedile_crds::{Budget, Class, Phase, TimeSpan};
 use aedile_ledger::{
     Entry, Event, Payload, Reason, Record, RunId,
     api::Children,
@@ -11,7 +11,7 @@ use aedile_ledger::{
 use aedile_policies::{Caps, Label};
 
 use crate::{
-    Child, Ending, Halt, Perimeter,
+    Child, Ending, Halt, Perimeter, budget,
     journal::{Draft, Journal},
     payload::Note,
 };
@@ -19,8 +19,6 @@ use crate::{
 /// Past either, what awaits a commit is committed, so that no batch outgrows its limits.
 const DEFERRED_BYTES: usize = 4 << 20;
 const DEFERRED_ENTRIES: usize = 1024;
-/// The budget's clock stands still between calls, so what is left of it can stay small for long.
-const LEAST_PATIENCE: Duration = Duration::from_millis(50);
 
 pub(super) struct Books {
     journal: Journal,
@@ -53,11 +51,21 @@ impl Books {
     /// The `spawned` entry for `child`, which must be the next to be recorded.
     pub fn spawning(&self, key: String, mut child: Child, perimeter: &Perimeter) -> Result<Draft, Halt> {
         let caps = self.caps(perimeter);
-        // Only a run that counts tokens limits its replies, and so reserves all that it may use.
+        let left = Caps { tokens: caps.tokens, wall_clock_ms: self.time_left(perimeter), ..Caps::default() };
+        // The ledger refuses a call once the shared budget is spent, but only a call's own run can limit
+        // the length of its reply, or end it when the time is up.
         let Submitted { agent, workflow, .. } = &mut child.submitted;
-        let nested = workflow.as_mut().and_then(|nested| nested.workflows.get_mut(&nested.root));
-        let own = nested.map_or(&mut agent.budget, |spec| &mut spec.budget);
-        own.tokens = own.tokens.into_iter().chain(caps.tokens).min();
+        let (narrowed, budget) =
+            match workflow.as_mut().and_then(|nested| nested.workflows.get_mut(&nested.root)) {
+                Some(spec) => (Caps::from(spec.budget).within(left), &mut spec.budget),
+                None => (budget::caps(agent, &perimeter.policy.rules).within(left), &mut agent.budget),
+            };
+        if left.tokens.is_some() {
+            budget.tokens = narrowed.tokens;
+        }
+        if left.wall_clock_ms.is_some() {
+            budget.wall_clock = narrowed.wall_clock_ms.map(|left| TimeSpan(Duration::from_millis(left)));
+        }
         self.journal.spawning(0, key, child, caps)
     }
 
@@ -110,30 +118,29 @@ impl Books {
         ended.iter().filter_map(|outcome| outcome.reason).find(|reason| match reason {
             Reason::BudgetSteps => caps.steps.is_some_and(|cap| spent.steps >= cap),
             Reason::BudgetToolCalls => caps.tool_calls.is_some_and(|cap| spent.tool_calls >= cap),
+            Reason::BudgetWallClock => self.time_left(perimeter) == Some(0),
             _ => false,
         })
     }
 
-    /// Commits what has been decided. The ledger refuses a call once the shared time is spent, and this
-    /// ends the calls that are then under way.
+    /// Commits what has been decided, unless the shared time is spent.
     pub async fn awaiting(
         &mut self,
         children: Vec<RunId>,
         until: Option<i64>,
         perimeter: &Perimeter,
     ) -> Result<Awaited, Halt> {
-        let time_left = self.caps(perimeter).wall_clock_ms.map(|cap| cap.saturating_sub(self.wall_clock_ms));
-        if time_left == Some(0) {
+        if self.time_left(perimeter) == Some(0) {
             return Err(Halt::failed(Reason::BudgetWallClock));
         }
         self.flush().await?;
-        let due = until.map(|until| Duration::from_millis((until - now()).max(0).unsigned_abs()));
-        let time_left = time_left.map(|left| Duration::from_millis(left).max(LEAST_PATIENCE));
-        Ok(Awaited {
-            children,
-            until,
-            patience: due.into_iter().chain(time_left).min().unwrap_or(Duration::MAX),
-        })
+        let patience =
+            until.map_or(Duration::MAX, |until| Duration::from_millis((until - now()).max(0).unsigned_abs()));
+        Ok(Awaited { children, until, patience })
+    }
+
+    fn time_left(&self, perimeter: &Perimeter) -> Option<u64> {
+        self.caps(perimeter).wall_clock_ms.map(|cap| cap.saturating_sub(self.wall_clock_ms))
     }
 }
 
