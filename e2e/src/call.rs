@@ -14,6 +14,7 @@ pub mod exit {
     pub const FAILED: i32 = 3;
     pub const TIMEOUT: i32 = 4;
     pub const HELD: i32 = 6;
+    pub const WAITING: i32 = 7;
 }
 
 #[must_use]

@@ -21,3 +21,4 @@ mod stand_in;
 mod tenants;
 mod tools;
 mod upgrade;
+mod workflows;

@@ -4,4 +4,5 @@ mod ledger;
 mod model;
 mod perimeter;
 mod purity;
+mod workflows;
 mod workspace;
