@@ -32,6 +32,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{catalog::Catalog, live::Live, metrics::Metrics, runs::Runs};
 
+/// Call this first in `main`. It does not return in a process that a sandbox started.
+pub fn enter_sandbox() {
+    aedile_sandbox::enter(&[]);
+}
+
 pub struct Options {
     /// The ledger, as this node is enrolled with it.
     pub ledger: Arc<dyn NodeApi>,

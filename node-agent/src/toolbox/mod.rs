@@ -3,6 +3,9 @@
 //! To add a family, write a file here that implements [`Family`], and name it in [`Toolbox::new`].
 
 mod agents;
+mod cell;
+mod code;
+mod command;
 mod family;
 mod files;
 mod person;
@@ -19,7 +22,9 @@ pub(crate) use self::family::{Family, Scope};
 
 /// What the families keep for all of a node's runs.
 #[derive(Default)]
-pub(crate) struct Shared {}
+pub(crate) struct Shared {
+    code: code::Slots,
+}
 
 pub(crate) struct Toolbox {
     families: Vec<Box<dyn AnyFamily>>,
@@ -43,6 +48,7 @@ impl Toolbox {
     pub fn new() -> Self {
         let families: Vec<Box<dyn AnyFamily>> = vec![
             Box::new(files::Files),
+            Box::new(code::Executors),
             Box::new(person::Person),
             Box::new(agents::Agents::default()),
             // Where two offer one name, the first has it.
@@ -143,7 +149,7 @@ fn stray() -> Halt {
 }
 
 /// For work that blocks. A mount that hangs keeps a thread, and stalls no run but this one.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(done) => done,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod canaries;
+mod code;
 mod durability;
 mod link;
 mod placement;
@@ -10,3 +11,5 @@ mod reduction;
 mod replay;
 mod tools;
 mod world;
+
+aedile_sandbox::test_entry!();
