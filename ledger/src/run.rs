@@ -1,6 +1,6 @@
 //! A run's row: its history, its lease and its place in the queue. Every transition is pure.
 
-use aedile_crds::{Phase, StepStatus};
+use aedile_crds::{Phase, StepState, StepStatus};
 use aedile_policies::Permission;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -176,6 +176,10 @@ impl Run {
                 (self.stop, self.child_reason) = (Some(stop.clone()), None);
                 self.holder = None;
                 self.claimable = false;
+                if stop.phase.is_finished() {
+                    let cut_short = self.progress.iter_mut().filter(|step| !step.state.is_finished());
+                    cut_short.for_each(|step| step.state = StepState::Cancelled);
+                }
             }
             Event::Resumed { .. } => self.wake(),
             Event::Answered { answer, .. } => {

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use aedile_crds::Class::{Public, Restricted};
@@ -11,11 +11,11 @@ use aedile_ledger::api::{
 use aedile_ledger::entry::Stop;
 use aedile_ledger::verify::{Fault, Report, Verifier, verify};
 use aedile_ledger::{
-    Batch, Checkpoint, Config, Digest, Entry, Error, Event, Ledger, NodeApi, Payload, Receipt, Record, RunId,
-    SecretKey, UserApi,
+    Batch, Checkpoint, Config, Digest, Entry, Error, Event, Ledger, NodeApi, Payload, Reason, Receipt,
+    Record, RunId, SecretKey, UserApi,
 };
-use aedile_policies::Rules;
 use aedile_policies::catalog::Resources;
+use aedile_policies::{Caps, Rules};
 use futures::TryStreamExt;
 
 use crate::samples;
@@ -24,6 +24,8 @@ use crate::site::{Site, Store};
 /// Also the name of its namespace.
 pub const ORG: &str = "legal";
 pub const ANSWER: &str = "The fee is 4,200 EUR.";
+/// The message of every child.
+pub const INPUT: &str = "What is the fee of Acme?";
 
 /// A ledger in a database of its own, with [`ORG`] in its catalog.
 pub struct World {
@@ -128,13 +130,13 @@ impl World {
     pub async fn node_in(&self, pool: &str) -> Node {
         let key = SecretKey::generate();
         self.ledger.enrol(samples::enrolment(&key, pool)).await.unwrap();
-        Node { api: self.ledger.node(key.public()), key }
+        Node::of(self, key)
     }
 
     /// Submits a run and has `node` claim it, giving back whatever else it holds.
     pub async fn start(&self, node: &Node) -> Claim {
         let request = ClaimRequest { max: 1, only: Some(self.submit().await), ..ClaimRequest::default() };
-        node.api.claim(request).await.unwrap().remove(0)
+        node.take(request).await.remove(0)
     }
 
     /// Model, tool, model and the answer: entries 1 to 3, 4 and 5, and 6 and 7 are each a batch.
@@ -180,14 +182,17 @@ pub fn offline(world: &World, export: &[u8]) -> Result<Report, Fault> {
 pub struct Node {
     pub key: SecretKey,
     pub api: Arc<dyn NodeApi>,
+    claimed: Mutex<Vec<Lease>>,
 }
 
 impl Node {
+    /// The node with this key, calling this replica.
+    pub fn of(world: &World, key: SecretKey) -> Self {
+        Self { api: world.ledger.node(key.public()), key, claimed: Mutex::default() }
+    }
+
     pub async fn claim(&self, max: u32, holding: &[Lease]) -> Vec<Claim> {
-        self.api
-            .claim(ClaimRequest { max, holding: holding.to_vec(), ..ClaimRequest::default() })
-            .await
-            .unwrap()
+        self.take(ClaimRequest { max, holding: holding.to_vec(), ..ClaimRequest::default() }).await
     }
 
     pub async fn beat(&self, health: &[(&str, Health)], holding: &[Lease]) -> HeartbeatReply {
@@ -203,11 +208,35 @@ impl Node {
         claim: &mut Claim,
         events: impl IntoIterator<Item = Event>,
     ) -> Result<Receipt, Error> {
-        let records = records(claim, events);
+        self.append_with(claim, events.into_iter().map(with_payload)).await
+    }
+
+    pub async fn append_with(
+        &self,
+        claim: &mut Claim,
+        entries: impl IntoIterator<Item = (Event, Option<Payload>)>,
+    ) -> Result<Receipt, Error> {
+        let records = records_with(claim, entries);
         let count = records.len() as u32;
         let receipt = self.api.append(Batch::sign(&self.key, &claim.org, records)).await?;
         claim.next += count;
         Ok(receipt)
+    }
+
+    /// Has the parent spawn a child, and claims that.
+    pub async fn spawn(&self, parent: &mut Claim, class: Class, budget: Caps) -> Claim {
+        let spawn = samples::spawn(parent.lease.run, parent.next, class, budget);
+        self.append(parent, [Event::Spawned(Box::new(spawn))]).await.unwrap();
+        let holding = self.claimed.lock().unwrap().clone();
+        self.take(ClaimRequest { max: 1, holding, only: Some(parent.lease.run), wait: Duration::ZERO })
+            .await
+            .remove(0)
+    }
+
+    async fn take(&self, request: ClaimRequest) -> Vec<Claim> {
+        let claims = self.api.claim(request).await.unwrap();
+        self.claimed.lock().unwrap().extend(claims.iter().map(|claim| claim.lease));
+        claims
     }
 
     /// Why the ledger refuses this event.
@@ -219,15 +248,26 @@ impl Node {
     }
 }
 
-/// The claim's next entries. Results have [`ANSWER`] as their text.
-pub fn records(claim: &Claim, events: impl IntoIterator<Item = Event>) -> Vec<Record> {
-    let record = |(seq, event)| {
-        let payload =
-            matches!(event, Event::Result { .. }).then(|| Payload::new(&serde_json::json!({"text": ANSWER})));
-        Record::new(Entry::of_run(&claim.namespace, claim.lease, seq, event), payload.transpose().unwrap())
-            .unwrap()
+/// Results have [`ANSWER`] as their text, and children [`INPUT`].
+fn with_payload(event: Event) -> (Event, Option<Payload>) {
+    let text = match event {
+        Event::Result { .. } => Some(ANSWER),
+        Event::Spawned(_) => Some(INPUT),
+        _ => None,
     };
-    (claim.next..).zip(events).map(record).collect()
+    (event, text.map(|text| Payload::new(&serde_json::json!({"text": text})).unwrap()))
+}
+
+/// The claim's next entries.
+pub fn records(claim: &Claim, events: impl IntoIterator<Item = Event>) -> Vec<Record> {
+    records_with(claim, events.into_iter().map(with_payload))
+}
+
+fn records_with(claim: &Claim, entries: impl IntoIterator<Item = (Event, Option<Payload>)>) -> Vec<Record> {
+    let record = |(seq, (event, payload))| {
+        Record::new(Entry::of_run(&claim.namespace, claim.lease, seq, event), payload).unwrap()
+    };
+    (claim.next..).zip(entries).map(record).collect()
 }
 
 /// The submission for a Run object.
@@ -263,6 +303,10 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 
 pub fn stop(phase: Phase, class: Class) -> Event {
     Event::Stopped(Stop::new(phase, class))
+}
+
+pub fn parked(phase: Phase, reason: Reason, until: Option<i64>) -> Event {
+    Event::Stopped(Stop { reason: Some(reason), until, ..Stop::new(phase, Public) })
 }
 
 /// The sample resources with `outside` cleared for `class`.

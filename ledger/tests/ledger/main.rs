@@ -22,7 +22,9 @@ macro_rules! on_both_stores {
 mod anchor;
 mod append;
 mod audit;
+mod calls;
 mod catalog;
+mod children;
 mod erasure;
 mod first_release;
 mod fixture;
@@ -30,9 +32,11 @@ mod format;
 #[cfg(target_os = "linux")]
 mod full_disk;
 mod limits;
+mod meters;
 mod postgres;
 mod queue;
 mod recovery;
+mod requests;
 mod rotation;
 mod runs;
 mod samples;
@@ -40,4 +44,5 @@ mod server;
 mod site;
 mod sqlite;
 mod storage;
+mod submissions;
 mod tamper;

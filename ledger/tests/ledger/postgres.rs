@@ -127,7 +127,7 @@ async fn a_ledger_moves_in_with_its_proofs_its_runs_and_its_leases() {
     assert_eq!((new.export().await, new.ledger.prove(finished).await.unwrap()), (export, proof));
     assert_eq!(new.ledger.run(finished, true).await.unwrap().answer.as_deref(), Some(ANSWER));
     assert_eq!(OperatorApi::submit(&new.ledger, object("once")).await.unwrap(), submitted);
-    let node = Node { api: new.ledger.node(node.key.public()), key: node.key };
+    let node = Node::of(&new, node.key);
     node.append(&mut claim, [result(Public), stop(Phase::Succeeded, Public)]).await.unwrap();
     new.verify().await.unwrap();
 }

@@ -195,7 +195,7 @@ async fn only_a_substrates_own_pool_offers_endpoints_for_it(store: Store) {
         let key = SecretKey::generate();
         let address = Some(format!("{pool}-{health:?}:8443"));
         world.ledger.enrol(Enrolment { address, ..samples::enrolment(&key, pool) }).await.unwrap();
-        Node { api: world.ledger.node(key.public()), key }.beat(&[("inside", health)], &[]).await;
+        Node::of(&world, key).beat(&[("inside", health)], &[]).await;
     }
 
     let endpoints = world.node().await.beat(&[], &[]).await.endpoints;

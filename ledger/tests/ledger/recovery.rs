@@ -24,7 +24,7 @@ async fn a_new_log_cites_the_old_and_no_open_run_goes_on(store: Store) {
     let finished = world.finish_a_run(&node).await;
     let (mut running, pending) = (world.start(&node).await, world.submit().await);
     let survives = world.ledger.checkpoint(ORG).await.unwrap();
-    let on = |world: &World| Node { api: world.ledger.node(node.key.public()), key: node.key.clone() };
+    let on = |world: &World| Node::of(world, node.key.clone());
     let world = world.backed_up().await;
     on(&world).append(&mut running.clone(), [tool(world.policy().await, Public)]).await.unwrap();
     let lost = world.ledger.checkpoint(ORG).await.unwrap();

@@ -2,10 +2,10 @@
 
 use aedile_crds::Class;
 use aedile_ledger::api::{Enrolment, Submission};
-use aedile_ledger::entry::Usage;
-use aedile_ledger::{Digest, Event, SecretKey};
+use aedile_ledger::entry::{Call, Salt, Served, Spawn, Usage};
+use aedile_ledger::{Digest, Event, RunId, SecretKey};
 use aedile_policies::catalog::{Catalog, Resources, compile};
-use aedile_policies::{Health, Label, Permission, Placement, PlacementFacts, ToolFacts};
+use aedile_policies::{Caps, Health, Label, Permission, Placement, PlacementFacts, ToolFacts};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -82,4 +82,24 @@ pub fn tool(policy: Digest, class: Class) -> Event {
 
 pub fn result(class: Class) -> Event {
     Event::Result { label: label(class), usage: Some(Usage { input: 1400, output: 60 }), failure: None }
+}
+
+/// The run's entry `seq`, which starts the agent `reviewer`.
+pub fn spawn(parent: RunId, seq: u32, class: Class, budget: Caps) -> Spawn {
+    let (key, target) = (format!("fees[{seq}]"), Some("reviewer".into()));
+    Spawn { child: parent.child(seq), key, target, label: label(class), budget }
+}
+
+/// A request through the gateway that reserves 1,000 tokens in and 400 out.
+pub fn call(policy: Digest, class: Class, substrate: &str) -> Call {
+    let Event::Inference { label, facts, placement, .. } = inference(policy, class, substrate) else {
+        unreachable!()
+    };
+    let (request, reserved) = (Salt::generate().digest(b"{}"), Usage { input: 1000, output: 400 });
+    Call { by: "key/intake".into(), policy, request, label, original: None, facts, placement, reserved }
+}
+
+pub fn served(call: &Call, usage: Option<Usage>) -> Served {
+    let substrate = call.placement.destination().unwrap_or_default().to_owned();
+    Served { by: call.by.clone(), substrate, reserved: call.reserved, usage, failure: None }
 }

@@ -10,6 +10,7 @@ mod events;
 mod openapi;
 mod overload;
 mod release;
+mod requests;
 mod rotation;
 mod serving;
 mod users;

@@ -1,14 +1,16 @@
-//! `cargo bench -p aedile-ledger`: durable appends, whole runs, one commit's latency, and verification.
+//! `cargo bench -p aedile-ledger`: durable appends, whole runs, children, gateway calls, one commit's latency, and verification.
 //!
 //! Every figure includes the node's side (serialising, hashing, signing) and goes through the public
 //! interfaces. The SQLite file is under `target/`. PostgreSQL shares the machine and its CPU time is not
 //! counted. Its files are under `TMPDIR`, which must not be memory, where a sync costs nothing.
 
-#[path = "../tests/ledger/samples.rs"]
+#[path = "../../tests/ledger/samples.rs"]
 mod samples;
 #[allow(dead_code, clippy::unwrap_used)]
-#[path = "../tests/ledger/server.rs"]
+#[path = "../../tests/ledger/server.rs"]
 mod server;
+
+mod families;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -21,8 +23,8 @@ use aedile_ledger::api::{Claim, ClaimRequest, EVERY_POOL};
 use aedile_ledger::entry::Stop;
 use aedile_ledger::verify::{Verifier, verify};
 use aedile_ledger::{
-    Batch, Config, Database, Digest, Entry, Event, Ledger, NodeApi, OperatorApi, Payload, Record, SecretKey,
-    UserApi,
+    Batch, Config, Database, Digest, Entry, Event, Ledger, NodeApi, OperatorApi, Payload, Record, RunId,
+    SecretKey, UserApi,
 };
 use cpu_time::ProcessTime;
 use futures::TryStreamExt;
@@ -57,13 +59,14 @@ impl Node {
         Ok(self.api.claim(ClaimRequest { max: runs as u32, ..ClaimRequest::default() }).await?)
     }
 
-    /// One batch with these events for each run. Results carry a payload.
+    /// One batch with these events for each run. Results and inputs carry a payload.
     async fn append(&self, runs: &mut [Claim], events: &[Event]) -> Result<usize> {
         let mut records = Vec::new();
         for run in runs {
             for event in events {
-                let payload =
-                    matches!(event, Event::Result { .. }).then(|| Payload::new(&self.text)).transpose()?;
+                let payload = matches!(event, Event::Result { .. } | Event::Spawned(_))
+                    .then(|| Payload::new(&self.text))
+                    .transpose()?;
                 records.push(Record::new(Entry::of_run(ORG, run.lease, run.next, event.clone()), payload)?);
                 run.next += 1;
             }
@@ -87,6 +90,24 @@ impl Node {
         }
         self.append(&mut runs, &[Event::Stopped(Stop::new(Phase::Succeeded, Restricted))]).await?;
         Ok(entries)
+    }
+
+    /// Each batch has the results of 32 gateway calls and the decisions on the next 32.
+    async fn calls(self, _: Ledger, until: Instant) -> Result<usize> {
+        let call = samples::call(self.policy, Public, "outside");
+        let (served, call) = (Event::Served(samples::served(&call, None)), Event::Call(Box::new(call)));
+        let (mut open, mut count) = (Vec::new(), 0);
+        while Instant::now() < until {
+            let ended = std::mem::replace(&mut open, Vec::from_iter((0..32).map(|_| RunId::call())));
+            let events = ended.iter().map(|id| (id, &served)).chain(open.iter().map(|id| (id, &call)));
+            let records =
+                events.map(|(id, event)| Record::new(Entry::of_call(ORG, *id, event.clone()), None));
+            self.api
+                .append(Batch::sign(&self.key, ORG, records.collect::<std::result::Result<_, _>>()?))
+                .await?;
+            count += ended.len();
+        }
+        Ok(count)
     }
 
     /// Submit, claim, model, tool, model, stop: eight entries and six commits a run.
@@ -173,6 +194,12 @@ async fn measure_all(database: Database) -> Result<usize> {
     measure("append", "entries", on_every_node(&ledger, 5, Node::long_runs)).await?;
     measure("model, tool, model", "runs", on_every_node(&ledger, 3, Node::short_runs)).await?;
     measure("one entry, one commit", "commits", lone_commits(&ledger)).await?;
+
+    measure("a chain of children", "steps", families::children(&ledger, 1, 1000)).await?;
+    measure("a fan-out of 256", "children", families::children(&ledger, 256, 20_000)).await?;
+    measure("gateway calls", "calls", on_every_node(&ledger, 3, Node::calls)).await?;
+    measure("parking on a question", "runs", families::park(&ledger, 100_000)).await?;
+    measure("the same chain after it", "steps", families::children(&ledger, 1, 1000)).await?;
 
     let entries = ledger.checkpoint(ORG).await?.size() as usize;
     let live = async {
