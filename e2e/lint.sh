@@ -15,10 +15,10 @@ set -x
 cargo fmt --all --check
 shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh
 helm lint --strict --quiet charts/aedile
-ruff format --check --quiet e2e sdk
-ruff check --quiet e2e sdk
+ruff format --check --quiet e2e examples sdk
+ruff check --quiet e2e examples sdk
 mypy --strict e2e/model
-mypy --strict sdk/src
+mypy --strict sdk/src examples/python
 cargo clippy --locked --workspace --all-targets -- --deny warnings
 # These two are no default targets, because plain `cargo test` cannot run them.
 cargo clippy --locked --workspace --test embedded --test cluster -- --deny warnings
