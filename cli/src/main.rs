@@ -7,6 +7,7 @@
 mod audit;
 mod draft;
 mod exit;
+mod key;
 mod ledger;
 mod manifests;
 mod options;
@@ -17,6 +18,7 @@ mod serve;
 mod session;
 mod signals;
 mod status;
+mod usage;
 mod verify;
 mod why;
 mod words;
@@ -72,6 +74,13 @@ enum Command {
     Ledger(ledger::Command),
     /// Serve the gateway and the native API from a state folder, and work on its runs
     Serve(serve::embedded::Args),
+    /// Offer the exposed agents and workflows to an MCP client, on standard input and output
+    Mcp,
+    /// Make, list and revoke the API keys of apps
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Show the tokens and cost that were spent, and the quotas
+    Usage(usage::Usage),
     /// Run a node-agent, as a pool's pod does
     Node(serve::node::Args),
     /// Run the operator, as its pod does
@@ -93,6 +102,9 @@ impl Command {
             Self::Audit(command) => command.run(options).await,
             Self::Ledger(command) => command.run(options).await,
             Self::Serve(args) => serve::until_signalled(async |stop| args.run(options, stop).await).await,
+            Self::Mcp => serve::until_signalled(async |stop| serve::mcp::run(options, stop).await).await,
+            Self::Key(command) => command.run(options).await,
+            Self::Usage(command) => command.run(options).await,
             Self::Node(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
             Self::Policy(command) => command.run(options).await,
             Self::Operator(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
@@ -133,6 +145,9 @@ fn parse() -> Result<Cli, clap::Error> {
 fn start_logging(in_a_pod: bool) {
     let default = if in_a_pod { "warn,aedile=info" } else { "off" };
     let filter = EnvFilter::try_from_env("AEDILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    // These log what they carry: messages, pages, and the hosts that a model names.
+    let silent = ["h2", "html5ever", "hyper_util", "reqwest", "rmcp", "rustls"];
+    let filter = silent.iter().flat_map(|name| format!("{name}=off").parse()).fold(filter, EnvFilter::add_directive);
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(anstream::stderr);
     if in_a_pod { logger.json().flatten_event(true).init() } else { logger.init() }
 }

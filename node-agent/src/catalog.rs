@@ -59,6 +59,14 @@ impl Snapshot {
         self.published.catalog.substrates.get(substrate)
     }
 
+    pub fn catalog(&self) -> &aedile_policies::Catalog {
+        &self.published.catalog
+    }
+
+    pub fn rules(&self, namespace: &str) -> Option<&aedile_policies::Rules> {
+        Some(&self.catalog().namespaces.get(namespace)?.policy.as_ref().ok()?.rules)
+    }
+
     /// The digest of the policy in force in `namespace`.
     pub fn policy(&self, namespace: &str) -> Option<Digest> {
         self.published.policies.get(namespace).copied()

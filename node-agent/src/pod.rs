@@ -1,5 +1,7 @@
 //! What a runtime pod runs. The paths are where the operator mounts things.
 
+mod gateway;
+
 use std::{
     net::{IpAddr, SocketAddr},
     path::Path,
@@ -22,6 +24,7 @@ use backon::Retryable;
 use prometheus::Registry;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
+use self::gateway::Listeners;
 use crate::{Error, Node, Options, Site, patience, relay::Relay};
 
 const TRUST: &str = "/var/run/aedile/trust";
@@ -35,6 +38,8 @@ pub struct Config {
     pub serves: Option<String>,
     /// Whether that substrate is an embedding model.
     pub embeds: bool,
+    /// Whether the gateway serves `/mcp`.
+    pub mcp: bool,
 }
 
 pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
@@ -52,7 +57,7 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         AbortOnDropHandle::new(tokio::spawn(health::serve(listener, router, CancellationToken::new())));
 
     let key = SecretKey::generate();
-    let address = relay.as_ref().map(|_| relay_address()).transpose()?;
+    let address = Some(own_address()?);
     let Some(enrolment) = shutdown.run_until_cancelled(enrol(&config.ledger, &key, address)).await else {
         return Ok(());
     };
@@ -63,13 +68,17 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         return relay.serve(&*ledger, &credentials, &registry, shutdown).await;
     }
 
-    let (secrets, site) = (Secrets::directory(SECRETS), Site::Pod { credentials });
-    let starting = Node::start(Options { ledger, key, secrets, site, only: None, registry });
+    let (secrets, site) = (Secrets::directory(SECRETS), Site::Pod { credentials: credentials.clone() });
+    let starting = Node::start(Options { ledger, key, secrets, site, only: None, registry: registry.clone() });
     let Some(node) = shutdown.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
-    enrolled.store(true, Relaxed);
-    let failure = shutdown.run_until_cancelled(node.failed()).await;
+    let gateway = Listeners { ledger: &config.ledger, credentials: &credentials, pool: &pool, mcp: config.mcp, registry: &registry };
+    let served = tokio::select! {
+        served = gateway.serve(&node, &enrolled, shutdown) => served,
+        failure = node.failed() => Err(failure),
+    };
+    node.settle_calls().await;
     node.shutdown().await;
-    failure.map_or(Ok(()), Err)
+    served
 }
 
 /// What a model pod's init container runs. `managed` is a [`Managed`], as JSON.
@@ -88,7 +97,7 @@ async fn enrol(url: &str, key: &SecretKey, address: Option<String>) -> Result<En
     Ok(attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).notify(waiting).await?)
 }
 
-fn relay_address() -> Result<String, Error> {
+fn own_address() -> Result<String, Error> {
     let ip = std::env::var("POD_IP").ok().and_then(|ip| ip.parse::<IpAddr>().ok());
     let ip = ip.ok_or_else(|| Error::setup("set POD_IP to the pod's address"))?;
     Ok(SocketAddr::new(ip, tls::PORT).to_string())

@@ -8,12 +8,12 @@ use aedile_ledger_http::{
     pki::{Credentials, Identity},
     tls::{self, Callers, Peer},
 };
-use aedile_substrates::{Network, RELAY_CHAT_PATH, RELAY_HEALTH_PATH, Sidecar};
+use aedile_substrates::{Network, RELAY_CHAT_PATH, RELAY_EMBEDDINGS_PATH, RELAY_HEALTH_PATH, Sidecar};
 use axum::{
     Extension, Router,
     body::{Body, Bytes},
     extract::{self, DefaultBodyLimit},
-    http::StatusCode,
+    http::{StatusCode, Uri},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -60,7 +60,9 @@ impl Relay {
     ) -> Result<(), Error> {
         registry.register(Box::new(SidecarMetrics::new(&self.substrate, self.sidecar.clone())?))?;
         let router = Router::new()
-            .route(RELAY_CHAT_PATH, post(chat).layer(DefaultBodyLimit::max(MOST_BYTES)))
+            .route(RELAY_CHAT_PATH, post(forward))
+            .route(RELAY_EMBEDDINGS_PATH, post(forward))
+            .layer(DefaultBodyLimit::max(MOST_BYTES))
             .route(RELAY_HEALTH_PATH, get(async |extract::State(sidecar): Shared| sidecar.health_response()))
             .with_state(self.sidecar.clone());
         let listener = tls::listen(tls::PORT).await.map_err(Error::setup)?;
@@ -95,13 +97,14 @@ impl Relay {
 type Shared = extract::State<Arc<Sidecar>>;
 
 /// Only nodes have a gate, so only they may call.
-async fn chat(
+async fn forward(
     extract::State(sidecar): Shared,
     Extension(peer): Extension<Arc<Peer>>,
+    uri: Uri,
     body: Bytes,
 ) -> Response {
     match peer.identity {
-        Some(Identity::Node { .. }) => sidecar.forward(false, body).await.map(Body::from_stream),
+        Some(Identity::Node { .. }) => sidecar.forward(uri.path() == RELAY_EMBEDDINGS_PATH, body).await.map(Body::from_stream),
         _ => StatusCode::FORBIDDEN.into_response(),
     }
 }

@@ -1,12 +1,13 @@
 //! `aedile serve`: the ledger, one node and every API, in one process and on one port.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, path::Path, time::Duration};
 
-use aedile_ledger_http::server::Local;
+use aedile_ledger_http::{server::Local, tls};
 use aedile_node::Node;
 use anyhow::{Context, bail};
-use axum::{routing::get, serve::ListenerExt};
+use axum::routing::get;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use prometheus::Registry;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -15,13 +16,15 @@ use super::objects;
 use crate::{
     draft::Draft,
     exit::Usage,
-    manifests::{self, Manifests},
+    manifests::{self, DEFAULT_NAMESPACE, Manifests},
     options::Options,
     output,
     session::{Embedded, local_user},
 };
 
 const TOKEN: &str = "token";
+/// How long the calls in flight may take after a signal.
+const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,7 +44,7 @@ impl Args {
             let manifests = manifests::load(&options.files)?;
             (Embedded::install(state, &manifests).await?, manifests)
         };
-        let serve = async |_: &Node| {
+        let serve = async |node: &Node| {
             let token = token(&state.join(TOKEN))?;
             // Only now, so that whoever waits for the port finds the token.
             let listener = TcpListener::bind(&self.listen).await;
@@ -49,10 +52,16 @@ impl Args {
             objects::start(&manifests, embedded.ledger()).await?;
             announce(&listener, state, options)?;
 
-            let local = Local::new(embedded.ledger().clone(), local_user(), &token, shutdown.clone());
-            let router = local.router().route("/healthz", get(async || "ok\n"));
-            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-            Ok(axum::serve(listener, router).with_graceful_shutdown(shutdown.cancelled_owned()).await?)
+            let namespace = options.namespace.clone().unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
+            let local = Local::new(embedded.ledger().clone(), local_user(), namespace, &token, shutdown.clone());
+            let router = node.gateway(local.door(), None, true, &Registry::new())?.merge(local.router());
+            let router = router.route("/healthz", get(async || "ok\n"));
+            tokio::select! {
+                served = tls::serve_apps(listener, None, router, shutdown.clone()) => served?,
+                () = async { shutdown.cancelled().await; tokio::time::sleep(GRACE).await } => {}
+            }
+            node.settle_calls().await;
+            Ok(())
         };
         let served = embedded.with_node(None, serve).await.flatten();
         served.and(embedded.close().await)

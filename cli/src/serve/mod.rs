@@ -2,6 +2,7 @@
 
 pub mod embedded;
 pub mod ledger;
+pub mod mcp;
 pub mod node;
 mod objects;
 pub mod operator;

@@ -19,6 +19,10 @@ pub struct Args {
     #[arg(long, requires = "serves")]
     embeds: bool,
 
+    /// Offer exposed agents and workflows at the gateway's /mcp
+    #[arg(long, env = "AEDILE_MCP")]
+    mcp: bool,
+
     #[command(subcommand)]
     step: Option<Step>,
 }
@@ -40,6 +44,6 @@ impl Args {
             return Ok(prepared.context("stopped before the weights were in place")??);
         }
         let ledger = self.ledger.context("--ledger is required")?;
-        Ok(pod::run(pod::Config { ledger, serves: self.serves, embeds: self.embeds }, shutdown).await?)
+        Ok(pod::run(pod::Config { ledger, serves: self.serves, embeds: self.embeds, mcp: self.mcp }, shutdown).await?)
     }
 }

@@ -8,6 +8,7 @@
 
 mod anchor;
 pub mod client;
+mod door;
 pub mod health;
 pub mod pki;
 mod rotation;
@@ -16,6 +17,7 @@ pub mod tls;
 mod wire;
 
 pub use anchor::ConfigMapAnchor;
+pub use door::{App, Door, PATIENCE, outwait};
 pub use rotation::rotate_key;
 
 /// An error with its causes, on one line. HTTP libraries keep what is useful at the end of the chain.

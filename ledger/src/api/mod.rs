@@ -3,6 +3,7 @@
 //! Nothing here authenticates or authorises: the HTTP layer does so before it calls. Every call that
 //! takes a `wait` answers at once if it has something to say, and otherwise within [`MAX_WAIT`].
 
+mod apps;
 mod audit;
 mod error;
 mod node;
@@ -13,6 +14,7 @@ mod user;
 
 use std::time::Duration;
 
+pub use apps::{API_KEY_PREFIX, ApiKey, AppApi, Exposed, Home, NewKey};
 pub use audit::{AuditApi, EntryFilter, EntryPage, Recovered};
 pub use error::{Cause, Error, Refusal};
 pub use node::{

@@ -6,6 +6,7 @@
 
 mod admit;
 mod append;
+mod apps;
 mod audit;
 mod background;
 mod checkpoints;

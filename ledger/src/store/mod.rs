@@ -3,6 +3,7 @@
 //! Every statement is written once, for both databases. `db` and `columns` carry it to either driver, and
 //! `sqlite` and `postgres` have the little that differs: connecting, locking, scrubbing and waking.
 
+pub mod apps;
 pub mod catalog;
 mod columns;
 pub mod consents;

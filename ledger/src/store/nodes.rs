@@ -40,7 +40,7 @@ pub async fn all(db: &mut Db) -> Result<Vec<Node>, Error> {
     db.query("SELECT state FROM nodes ORDER BY pool, key").all().await
 }
 
-/// The nodes that have an address, and a lease that runs past `time`.
+/// The nodes of model pools that have an address, and a lease that runs past `time`.
 pub async fn relays(db: &mut Db, time: i64) -> Result<Vec<Node>, Error> {
     db.query("SELECT state FROM nodes WHERE relays AND expires > $1 ORDER BY key").bind(time).all().await
 }
@@ -51,7 +51,8 @@ pub async fn save(db: &mut Db, node: &Node) -> Result<(), Error> {
          ON CONFLICT (key) DO UPDATE SET relays = $3, expires = $4, state = $5",
     );
     let Enrolment { key, pool, address, .. } = &node.enrolment;
-    upsert.bind(*key).bind(pool).bind(address.is_some()).bind(node.expires).bind(Json(node)).execute().await
+    let relays = address.is_some() && pool.starts_with("model-");
+    upsert.bind(*key).bind(pool).bind(relays).bind(node.expires).bind(Json(node)).execute().await
 }
 
 pub async fn delete(db: &mut Db, key: PublicKey) -> Result<(), Error> {

@@ -10,9 +10,14 @@ use aedile_ledger::{
     Batch, Error, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, NodeApi, Receipt, Record, RunId, SecretKey, api::Cause,
 };
 use backon::{ExponentialBuilder, Retryable};
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, mpsc::error::TrySendError, oneshot},
+    time::{Instant, timeout_at},
+};
 
 const QUEUE: usize = 1024;
+/// How long entries that nobody waits for may wait for a decision to travel with.
+const LINGER: Duration = Duration::from_millis(10);
 
 pub struct Recorder {
     ledger: Arc<dyn NodeApi>,
@@ -31,7 +36,13 @@ pub enum NotRecorded {
 struct Submission {
     run: RunId,
     records: Vec<Record>,
-    reply: oneshot::Sender<Result<Receipt, NotRecorded>>,
+    reply: Option<oneshot::Sender<Result<Receipt, NotRecorded>>>,
+}
+
+impl Submission {
+    fn answer(self, outcome: Result<Receipt, NotRecorded>) {
+        let _ = self.reply.map(|reply| reply.send(outcome));
+    }
 }
 
 impl Recorder {
@@ -48,8 +59,24 @@ impl Recorder {
     ) -> Result<Receipt, NotRecorded> {
         let (reply, receipt) = oneshot::channel();
         // If the writer has gone, dropping `reply` reports it below.
-        let _ = self.queue(org).send(Submission { run, records, reply }).await;
+        let _ = self.queue(org).send(Submission { run, records, reply: Some(reply) }).await;
         receipt.await.map_err(|_| Error::Unavailable("the node's writer stopped".into()))?
+    }
+
+    /// Records an entry that nobody waits for. A commit of its own would hold the next decision up.
+    pub(crate) fn defer(&self, org: &str, run: RunId, record: Record) {
+        let queue = self.queue(org);
+        if let Err(TrySendError::Full(submission)) = queue.try_send(Submission { run, records: vec![record], reply: None }) {
+            tokio::spawn(async move { queue.send(submission).await.is_ok() });
+        }
+    }
+
+    /// Returns once what was deferred is on disk.
+    pub async fn flush(&self) {
+        let orgs: Vec<_> = self.queues.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        for org in orgs {
+            let _ = self.record(&org, RunId::generate(), Vec::new()).await;
+        }
     }
 
     fn queue(&self, org: &str) -> mpsc::Sender<Submission> {
@@ -74,10 +101,15 @@ struct Writer {
 }
 
 impl Writer {
-    /// No timer: a batch is whatever arrived while the last one was being committed.
+    /// No decision waits on a timer: a batch is whatever arrived while the last one was being committed.
     async fn run(self, mut submissions: mpsc::Receiver<Submission>) {
         let mut arrived = Vec::new();
         while submissions.recv_many(&mut arrived, QUEUE).await > 0 {
+            let latest = Instant::now() + LINGER;
+            while arrived.len() < QUEUE
+                && arrived.iter().all(|submission| submission.reply.is_none())
+                && timeout_at(latest, submissions.recv_many(&mut arrived, QUEUE)).await.is_ok_and(|more| more > 0)
+            {}
             let mut waiting: VecDeque<_> = arrived.drain(..).collect();
             while !waiting.is_empty() {
                 let fitting = fitting(&waiting);
@@ -87,7 +119,7 @@ impl Writer {
     }
 
     async fn commit(&self, mut submissions: Vec<Submission>) {
-        while !submissions.is_empty() {
+        while submissions.iter().any(|submission| !submission.records.is_empty()) {
             let records =
                 submissions.iter().flat_map(|submission| submission.records.iter().cloned()).collect();
             let outcome = self.append(Batch::sign(&self.key, &self.org, records)).await;
@@ -95,14 +127,14 @@ impl Writer {
             if let Err(Error::Refused(refusals)) = &outcome {
                 for refusal in refusals {
                     for refused in submissions.extract_if(.., |submission| submission.run == refusal.run) {
-                        let _ = refused.reply.send(Err(NotRecorded::Refused(refusal.cause)));
+                        refused.answer(Err(NotRecorded::Refused(refusal.cause)));
                     }
                 }
             }
             // Those that were only in a refused run's company are signed again.
             if submissions.len() == before {
                 for submission in submissions.drain(..) {
-                    let _ = submission.reply.send(outcome.clone().map_err(NotRecorded::Ledger));
+                    submission.answer(outcome.clone().map_err(NotRecorded::Ledger));
                 }
             }
         }

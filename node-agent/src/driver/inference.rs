@@ -139,10 +139,10 @@ fn usable(completion: Completion) -> Result<Completion, Failure> {
 }
 
 pub(super) fn fact(health: &aedile_substrates::Health) -> Health {
+    let latency = health.latency.map_or(0, |latency| latency.as_millis().try_into().unwrap_or(u32::MAX));
     match health.state {
-        State::Ready => {
-            Health::Up(health.latency.map_or(0, |latency| latency.as_millis().try_into().unwrap_or(u32::MAX)))
-        }
+        State::Ready if health.lacks_tools => Health::WithoutTools(latency),
+        State::Ready => Health::Up(latency),
         State::Loading | State::Down(_) => Health::Down,
     }
 }

@@ -31,6 +31,7 @@ pub use llama::{
 pub use presidio::Presidio;
 pub use registry::{Settings, Substrates};
 pub use secrets::{Secret, SecretError, Secrets};
+pub use server::pass::{Passed, Piece, Stream};
 pub use substrate::{Slot, Substrate};
 
 /// No lock here guards an invariant that a panic could leave half made.

@@ -1,5 +1,7 @@
 //! One model server at one address.
 
+pub mod pass;
+
 use std::{
     pin::pin,
     sync::atomic::{AtomicBool, Ordering::Relaxed},

@@ -1,17 +1,20 @@
 //! One substrate: the route to it, and what probes and calls have shown of its health.
 
+mod queue;
+
 use std::{
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use aedile_crds::SubstrateSpec;
+use aedile_crds::{Capability, SubstrateSpec};
 use aedile_engine::{Completion, ModelRequest};
-use aedile_gate::{Clearance, Expired, ModelCall};
-use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
+use aedile_gate::{Clearance, Expired, ModelCall, call::{Api, Forward}};
+use tokio::sync::{Notify, OwnedSemaphorePermit, watch};
 
+use self::queue::Queue;
 use crate::{
-    Failure, Health, State,
+    Failure, FailureKind, Health, Passed, Reason, State,
     health::Breaker,
     llama::{Child, Relays},
     lock,
@@ -20,6 +23,8 @@ use crate::{
 
 const PROBE_WHILE_READY: Duration = Duration::from_secs(10);
 const PROBE_OTHERWISE: Duration = Duration::from_secs(2);
+/// The `maxConcurrent` of a managed substrate that has none. Its server would queue any number.
+const MANAGED_SLOTS: u32 = 256;
 
 pub(crate) enum Route {
     Remote(Box<Server>),
@@ -32,7 +37,7 @@ pub struct Substrate {
     name: String,
     spec: SubstrateSpec,
     pub(crate) route: Route,
-    slots: Option<Semaphore>,
+    queue: Option<Queue>,
     tracked: Mutex<Tracked>,
     /// Held during a probe, so that those who ask at once share it.
     probing: tokio::sync::Mutex<()>,
@@ -47,12 +52,12 @@ struct Tracked {
 }
 
 /// Room for one call.
-pub struct Slot<'a> {
-    substrate: &'a Substrate,
-    _permit: Option<SemaphorePermit<'a>>,
+pub struct Slot {
+    substrate: Arc<Substrate>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Slot<'_> {
+impl Slot {
     /// One attempt. `on_text` gets the answer as it arrives, so it may have had some before a failure.
     pub async fn complete(
         self,
@@ -76,6 +81,37 @@ impl Slot<'_> {
         });
         outcome.map(|answer| answer.completion)
     }
+
+    /// One attempt at an app's request. A stream keeps the slot until it ends.
+    pub async fn pass(self, clearance: Clearance<Forward>) -> Result<Result<Passed, Failure>, Expired> {
+        let (forward, sent) = (clearance.redeem()?, Instant::now());
+        assert_eq!(forward.substrate, self.substrate.name, "a clearance is good for one substrate");
+        let mut outcome = self.substrate.pass(&forward).await;
+        // A server whose model does not embed says so with a 5xx, which is no reason to take it out of service.
+        if let Err(failure) = &mut outcome
+            && failure.reason == Some(Reason::ServerError)
+            && forward.api == Api::Embeddings
+            && !self.substrate.spec.supports(Capability::Embeddings)
+        {
+            (failure.kind, failure.reason) = (FailureKind::Rejected, None);
+        }
+        match &mut outcome {
+            Ok(Passed::Stream(stream)) => {
+                self.substrate.track(|breaker, now| breaker.succeeded(now, now - sent));
+                stream.slot = Some(self);
+            }
+            // The time to the end of an answer says nothing of the time to its beginning.
+            Ok(_) => self.substrate.track(|breaker, now| {
+                breaker.succeeded(now, breaker.health(now).and_then(|health| health.latency).unwrap_or(now - sent));
+            }),
+            Err(failure) => self.failed(failure),
+        }
+        Ok(outcome)
+    }
+
+    pub(crate) fn failed(&self, failure: &Failure) {
+        self.substrate.track(|breaker, now| breaker.failed(now, failure));
+    }
 }
 
 impl Substrate {
@@ -84,7 +120,7 @@ impl Substrate {
             name: name.to_owned(),
             spec: spec.clone(),
             route,
-            slots: spec.max_concurrent.map(|slots| Semaphore::new(slots as usize)),
+            queue: (spec.max_concurrent.or(spec.managed().map(|_| MANAGED_SLOTS))).map(|slots| Queue::new(slots as usize)),
             tracked: Mutex::default(),
             probing: tokio::sync::Mutex::default(),
             probe_now: Notify::new(),
@@ -93,12 +129,31 @@ impl Substrate {
     }
 
     /// Waits until fewer than `maxConcurrent` calls are in flight.
-    pub async fn slot(&self) -> Slot<'_> {
-        let _permit = match &self.slots {
-            Some(slots) => slots.acquire().await.ok(),
+    pub async fn slot(self: &Arc<Self>) -> Slot {
+        let _permit = match &self.queue {
+            Some(queue) => queue.slots.clone().acquire_owned().await.ok(),
             None => None,
         };
-        Slot { substrate: self, _permit }
+        Slot { substrate: self.clone(), _permit }
+    }
+
+    /// The same for an app of `org`, which is turned away if too many of its calls wait, or this one for too long.
+    pub async fn slot_for(self: &Arc<Self>, org: &str) -> Option<Slot> {
+        let _permit = match &self.queue {
+            Some(queue) => Some(queue.turn(org).await?),
+            None => None,
+        };
+        Some(Slot { substrate: self.clone(), _permit })
+    }
+
+    async fn pass(&self, forward: &Forward) -> Result<Passed, Failure> {
+        match &self.route {
+            Route::Remote(server) => server.pass(forward).await,
+            // Boxed, so that the future of a call to a remote server stays small.
+            Route::Child(child) => Box::pin(async { child.server().await?.pass(forward).await }).await,
+            Route::Relays(relays) => Box::pin(relays.pass(forward)).await,
+            Route::Unusable(failure) => Err(failure.clone()),
+        }
     }
 
     async fn send(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {

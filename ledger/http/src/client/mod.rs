@@ -12,15 +12,15 @@ mod user;
 pub use cluster::through_cluster;
 pub use node::{Enrolled, enrol};
 pub use operator::operator;
-pub use user::user;
+pub use user::{apps::door, user};
 
-use aedile_ledger::{AuditApi, Error, UserApi};
+use aedile_ledger::{AuditApi, Error, UserApi, api::AppApi};
 
 use crate::pki;
 
 /// All that a person can ask of a ledger, in this process or elsewhere.
-pub trait NativeApi: UserApi + AuditApi {}
-impl<T: UserApi + AuditApi> NativeApi for T {}
+pub trait NativeApi: UserApi + AuditApi + AppApi {}
+impl<T: UserApi + AuditApi + AppApi> NativeApi for T {}
 
 impl From<pki::Error> for Error {
     fn from(error: pki::Error) -> Self {

@@ -1,5 +1,7 @@
 //! A user's side of `/api/v1`. The ledger works out who is calling, so `by` is never sent.
 
+pub(super) mod apps;
+
 use std::{fmt::Display, future::ready, sync::Arc, time::Duration};
 
 use aedile_ledger::{
@@ -42,7 +44,7 @@ pub fn user(url: &str, trust: &Trust, config: &kube::Config) -> Result<Arc<dyn N
 }
 
 pub(super) struct User {
-    connection: Connection,
+    connection: Arc<Connection>,
     token: Option<AuthLayer>,
 }
 
@@ -57,7 +59,7 @@ impl User {
         let unusable = |error: kube::Error| Error::Unauthenticated(explain(&error));
         let certificate = config.rustls_client_config().map_err(unusable)?.client_auth_cert_resolver;
         let connection = Connection::new(dial, trust.client_config(Server::Ledger, Some(certificate))?);
-        Ok(Self { connection, token: config.auth_layer().map_err(unusable)? })
+        Ok(Self { connection: connection.into(), token: config.auth_layer().map_err(unusable)? })
     }
 
     /// kube offers its token, refreshed when due, only as a layer that adds a header to a request.

@@ -1,4 +1,4 @@
-//! Remembers the API server's answers for a few seconds.
+//! Remembers answers about callers for a few seconds.
 
 use std::{
     collections::HashMap,
@@ -14,7 +14,7 @@ const LIFE: Duration = Duration::from_secs(5);
 const CAPACITY: usize = 4096;
 
 /// Everything is forgotten together, when the oldest answer is due or there is no more room.
-pub struct Cache<K, V>(Mutex<Generation<K, V>>);
+pub struct Cache<K, V>(Mutex<Generation<K, V>>, Duration);
 
 struct Generation<K, V> {
     began: Instant,
@@ -23,7 +23,13 @@ struct Generation<K, V> {
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
-        Self(Mutex::new(Generation { began: Instant::now(), answers: HashMap::new() }))
+        Self::lasting(LIFE)
+    }
+}
+
+impl<K, V> Cache<K, V> {
+    pub fn lasting(life: Duration) -> Self {
+        Self(Mutex::new(Generation { began: Instant::now(), answers: HashMap::new() }), life)
     }
 }
 
@@ -35,7 +41,7 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
 
     fn cell(&self, key: K) -> Arc<OnceCell<V>> {
         let mut generation = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if generation.began.elapsed() >= LIFE || generation.answers.len() >= CAPACITY {
+        if generation.began.elapsed() >= self.1 || generation.answers.len() >= CAPACITY {
             generation.began = Instant::now();
             generation.answers.clear();
         }

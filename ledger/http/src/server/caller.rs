@@ -11,9 +11,11 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     Context, Rejection, Release, Reply, Site,
-    cluster::{Account, Right},
+    cluster::Right,
+    who::Who,
 };
 use crate::{
+    door::Admitted,
     pki::{Identity, ed25519_key},
     tls::Peer,
 };
@@ -82,38 +84,11 @@ pub(super) struct User {
     _call: OwnedSemaphorePermit,
 }
 
-enum Who {
-    Kubernetes(Arc<Account>),
-    /// The holder of a state folder's token, who could as well open the folder.
-    Owner(String),
-}
-
-impl Who {
-    /// As at the API server, a valid certificate comes before a token.
-    async fn calling(parts: &Parts, context: &Context) -> Result<Self, Error> {
-        match &context.site {
-            Site::Local(owner) => {
-                let owner = bearer(parts).and_then(|token| owner.holding(token));
-                owner.map(Self::Owner).ok_or_else(|| stranger("this needs the bearer token in STATE/token"))
-            }
-            Site::Release(release) => {
-                let account = match (release.cluster.holder(&peer(parts)?.chain).await?, bearer(parts)) {
-                    (None, Some(token)) => release.cluster.bearer(token, None).await?,
-                    (holder, _) => holder,
-                };
-                account.map(Self::Kubernetes).ok_or_else(|| {
-                    stranger("this needs a bearer token or a client certificate that the cluster accepts")
-                })
-            }
-        }
-    }
-}
-
 impl FromRequestParts<Arc<Context>> for User {
     type Rejection = Rejection;
 
     async fn from_request_parts(parts: &mut Parts, context: &Arc<Context>) -> Reply<Self> {
-        let who = Who::calling(parts, context).await?;
+        let who = Self::calling(parts, context).await?;
         let call = context.user_calls.clone().try_acquire_owned();
         let call = call.map_err(|_| Error::Unavailable("it has too many calls in progress".into()))?;
         Ok(Self { who, context: context.clone(), _call: call })
@@ -121,28 +96,30 @@ impl FromRequestParts<Arc<Context>> for User {
 }
 
 impl User {
-    pub fn name(&self) -> &str {
-        match &self.who {
-            Who::Kubernetes(account) => &account.name,
-            Who::Owner(name) => name,
+    /// As at the API server, a valid certificate comes before a token.
+    async fn calling(parts: &Parts, context: &Context) -> Result<Who, Error> {
+        if let Site::Release(release) = &context.site
+            && let Some(account) = release.cluster.holder(&peer(parts)?.chain).await?
+        {
+            return Ok(Who::Kubernetes(account));
         }
+        Who::holding(bearer(parts), context).await
+    }
+
+    pub fn name(&self) -> &str {
+        self.who.name()
     }
 
     pub async fn may(&self, right: Right, namespace: Option<&str>) -> Result<bool, Error> {
-        match &self.who {
-            Who::Kubernetes(account) => {
-                self.context.release()?.cluster.allows(account, right, namespace).await
-            }
-            Who::Owner(_) => Ok(true),
-        }
+        self.who.may(right, namespace, &self.context).await
     }
 
     pub async fn require(&self, right: Right, namespace: Option<&str>) -> Result<(), Error> {
-        if self.may(right, namespace).await? {
-            return Ok(());
-        }
-        let place = namespace.map_or("every namespace".to_owned(), |name| format!("the namespace {name:?}"));
-        Err(Error::Forbidden(format!("{} may not `{right}` in {place}", self.name())))
+        self.who.require(right, namespace, &self.context).await
+    }
+
+    pub async fn admitted(&self) -> Result<Admitted, Error> {
+        self.who.admitted(&self.context).await
     }
 }
 

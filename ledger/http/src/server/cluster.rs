@@ -41,6 +41,9 @@ pub enum Right {
     Update,
     ReadPayloads,
     Erase,
+    CreateKeys,
+    ListKeys,
+    RevokeKeys,
 }
 
 impl Right {
@@ -52,6 +55,9 @@ impl Right {
             Self::Update => ("update", None),
             Self::ReadPayloads => ("get", Some("log")),
             Self::Erase => ("delete", Some("log")),
+            Self::CreateKeys => ("create", Some("keys")),
+            Self::ListKeys => ("list", Some("keys")),
+            Self::RevokeKeys => ("delete", Some("keys")),
         }
     }
 }

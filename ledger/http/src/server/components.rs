@@ -5,14 +5,14 @@ use axum::{
     Json,
     extract::{DefaultBodyLimit, State},
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{get, post},
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::Serialize;
 
 use super::{
-    Reply, Routes, Shared,
+    Reply, Routes, Shared, apps,
     caller::{Node, Operator, Pod},
 };
 use crate::{
@@ -32,6 +32,7 @@ pub fn routes() -> Routes {
         .route(wire::ENROL, post(enrol).layer(DefaultBodyLimit::max(MAX_ENROLMENT)))
         .route(wire::APPEND, post(append).layer(DefaultBodyLimit::max(MAX_APPEND)))
         .route(wire::NODE_CALL, post(node_call).layer(DefaultBodyLimit::max(MAX_NODE_CALL)))
+        .route(apps::ADMIT, get(apps::admit))
         .route(wire::OPERATOR_CALL, post(operator_call).layer(DefaultBodyLimit::max(MAX_CATALOG)))
 }
 

@@ -7,28 +7,42 @@ use axum::Router;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, Routes, Site};
+use super::{Context, Routes, Site, who::Who};
+use crate::Door;
 
 pub struct Local(Arc<Context>);
 
 pub(super) struct Owner {
     name: String,
+    namespace: String,
     /// Digests are compared, so that the time it takes says nothing of the token.
     token: [u8; 32],
 }
 
 impl Owner {
-    /// The owner's name, if this is the token.
-    pub fn holding(&self, token: &str) -> Option<String> {
-        (self.token == <[u8; 32]>::from(Sha256::digest(token))).then(|| self.name.clone())
+    pub fn holding(&self, token: &str) -> Option<Who> {
+        let owner = || Who::Owner { name: self.name.clone(), namespace: self.namespace.clone() };
+        (self.token == <[u8; 32]>::from(Sha256::digest(token))).then(owner)
     }
 }
 
 impl Local {
-    /// Whoever shows `token` is recorded as `name`, and has every right. Long polls end at `shutdown`.
-    pub fn new(ledger: Ledger, name: String, token: &str, shutdown: CancellationToken) -> Self {
-        let owner = Owner { name, token: Sha256::digest(token).into() };
+    /// Whoever shows `token` is recorded as `name`, has every right, and calls the gateway in
+    /// `namespace`. Long polls end at `shutdown`.
+    pub fn new(ledger: Ledger, name: String, namespace: String, token: &str, shutdown: CancellationToken) -> Self {
+        let owner = Owner { name, namespace, token: Sha256::digest(token).into() };
         Self(Context::new(ledger, Site::Local(owner), shutdown))
+    }
+
+    pub fn door(&self) -> Door {
+        let context = self.0.clone();
+        Door::new(move |token| {
+            let context = context.clone();
+            async move {
+                let admitted = Who::holding(Some(&token), &context).await?.admitted(&context).await?;
+                Ok(admitted.with(Arc::new(context.ledger.clone())))
+            }
+        })
     }
 
     pub fn router(&self) -> Router {

@@ -2,7 +2,7 @@
 
 use aedile_ledger::{
     RunId, SecretKey, UserApi,
-    api::{Health, Heartbeat, RunObject, Submission},
+    api::{AppApi, Health, Heartbeat, RunObject, Submission},
 };
 use aedile_ledger_http::server::openapi;
 use reqwest::{Response, header::CONTENT_TYPE};
@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::release::{Http, Release, submission};
 
 const KEPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/openapi.json");
-const RIGHTS: [&str; 6] =
-    ["create runs", "get runs", "list runs", "update runs", "get runs/log", "delete runs/log"];
+const RIGHTS: [&str; 9] =
+    ["create runs", "get runs", "list runs", "update runs", "get runs/log", "delete runs/log", "create runs/keys", "list runs/keys", "delete runs/keys"];
 
 #[test]
 fn the_document_in_docs_is_the_generated_one() {
@@ -28,6 +28,8 @@ struct Scene {
     release: Release,
     finished: RunId,
     pending: RunId,
+    /// By the user `ada`.
+    own: RunId,
     policy: String,
 }
 
@@ -43,7 +45,9 @@ impl Scene {
         let node = release.node(&SecretKey::generate()).await.ledger;
         node.heartbeat(Heartbeat { health: health.into(), ..Heartbeat::default() }).await.unwrap();
         let policy = release.ledger.in_force("cases").await.unwrap().leaf.to_string();
-        Self { release, finished, pending, policy }
+        let own = release.ledger.submit(Submission { by: "ada".into(), ..submission("cases") }).await.unwrap().run;
+        release.ledger.create_key("cases", "tickets", "ada").await.unwrap();
+        Self { release, finished, pending, own, policy }
     }
 
     fn user(&self, name: &str, place: &str) -> Http {
@@ -52,13 +56,18 @@ impl Scene {
     }
 
     async fn call(&self, user: &Http, Route { id, method, path, .. }: &Route) -> Response {
-        let run = if id == "resumeRun" { self.pending } else { self.finished }.to_string();
+        let run = match id.as_str() {
+"resumeRun" => self.pending,
+"getOutcome" | "withdrawRun" => self.own,
+_ => self.finished,
+}.to_string();
         let values =
-            [("{namespace}", "cases"), ("{org}", "legal"), ("{run}", &run), ("{digest}", &self.policy)];
+            [("{namespace}", "cases"), ("{name}", "tickets"), ("{org}", "legal"), ("{run}", &run), ("{digest}", &self.policy)];
         let path = values.iter().fold(path.clone(), |path, (name, value)| path.replace(name, value));
         let call = user.call(method, &path);
         let call = match id.as_str() {
             "startRun" => call.json(&json!({"agent": "reader", "message": "Hello"})),
+            "createKey" => call.json(&json!({"name": "wiki"})),
             "answerRun" => call.json(&json!({"answer": "done"})),
             "getRun" | "listRunEntries" | "followRun" => call.query(&[("payloads", true)]),
             "listRuns" => call.query(&[("namespace", "cases")]),

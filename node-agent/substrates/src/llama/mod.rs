@@ -1,5 +1,6 @@
 //! The model servers that aedile runs itself: llama.cpp's and vLLM.
 
+mod affinity;
 mod child;
 mod download;
 mod figures;
@@ -15,7 +16,7 @@ pub use child::Children;
 pub use figures::Figures;
 pub use prepare::{PrepareError, prepare};
 pub use relays::Endpoints;
-pub(crate) use relays::Relays;
+pub(crate) use relays::{Booking, Relays};
 pub use sidecar::Sidecar;
 
 /// A relay has llama-server's own paths. A POST here is answered by [`Sidecar::forward`].

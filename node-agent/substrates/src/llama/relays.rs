@@ -10,11 +10,13 @@ use std::{
 };
 
 use aedile_engine::ModelRequest;
+use aedile_gate::call::Forward;
 use futures::future::join_all;
 use url::Url;
 
+use super::affinity::Prefix;
 use crate::{
-    Failure, Network, Reason, http, lock,
+    Failure, Network, Passed, Reason, http, lock,
     server::{Answer, OnText, Server},
 };
 
@@ -31,7 +33,6 @@ pub(crate) struct Relays {
     name: String,
     network: Arc<Network>,
     relays: Mutex<BTreeMap<SocketAddr, Arc<Relay>>>,
-    turn: AtomicUsize,
 }
 
 struct Relay {
@@ -41,7 +42,17 @@ struct Relay {
 }
 
 /// One call's place in a relay's count.
-struct Booking(Arc<Relay>);
+pub(crate) struct Booking(Arc<Relay>);
+
+impl Booking {
+    /// A relay at fault gets no more calls until a probe passes, if there is another.
+    fn note<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        if outcome.as_ref().is_err_and(|failure| failure.reason.is_some()) {
+            self.0.ready.store(false, Relaxed);
+        }
+        outcome
+    }
+}
 
 impl Drop for Booking {
     fn drop(&mut self) {
@@ -51,7 +62,7 @@ impl Drop for Booking {
 
 impl Relays {
     pub fn new(name: &str, network: Arc<Network>) -> Self {
-        Self { name: name.to_owned(), network, relays: Mutex::default(), turn: AtomicUsize::new(0) }
+        Self { name: name.to_owned(), network, relays: Mutex::default() }
     }
 
     /// Returns whether the addresses differ from before.
@@ -92,23 +103,27 @@ impl Relays {
     }
 
     pub async fn complete(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {
-        let booking = self.book().ok_or_else(no_endpoints)?;
-        let outcome = booking.0.server()?.complete(request, on_text).await;
-        if outcome.as_ref().is_err_and(|failure| failure.reason.is_some()) {
-            booking.0.ready.store(false, Relaxed);
-        }
-        outcome
+        let booking = self.book(Prefix::of_run(request))?;
+        booking.note(booking.0.server()?.complete(request, on_text).await)
     }
 
-    /// The ready relay with the fewest calls in flight; those that tie take turns.
-    fn book(&self) -> Option<Booking> {
+    pub async fn pass(&self, forward: &Forward) -> Result<Passed, Failure> {
+        let booking = self.book(Prefix::of_call(&forward.body))?;
+        let mut passed = booking.note(booking.0.server()?.pass(forward).await)?;
+        if let Passed::Stream(stream) = &mut passed {
+            stream.booking = Some(booking);
+        }
+        Ok(passed)
+    }
+
+    fn book(&self, prefix: Prefix) -> Result<Booking, Failure> {
         let relays = lock(&self.relays);
-        let first = self.turn.fetch_add(1, Relaxed).checked_rem(relays.len())?;
-        let in_turn = relays.values().cycle().skip(first).take(relays.len());
-        let relay =
-            in_turn.min_by_key(|relay| (!relay.ready.load(Relaxed), relay.in_flight.load(Relaxed)))?;
+        let any_ready = relays.values().any(|relay| relay.ready.load(Relaxed));
+        let usable = relays.iter().filter(|(_, relay)| !any_ready || relay.ready.load(Relaxed));
+        let loads: Vec<_> = usable.map(|(address, relay)| (*address, relay.in_flight.load(Relaxed))).collect();
+        let relay = &relays[prefix.choose(&loads).ok_or_else(no_endpoints)?];
         relay.in_flight.fetch_add(1, Relaxed);
-        Some(Booking(relay.clone()))
+        Ok(Booking(relay.clone()))
     }
 }
 

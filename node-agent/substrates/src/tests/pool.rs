@@ -146,7 +146,7 @@ async fn forwarding_changes_nothing_and_can_be_cancelled() {
 }
 
 #[tokio::test]
-async fn calls_go_to_the_relay_with_the_fewest_in_flight_and_never_by_proxy() {
+async fn a_conversation_stays_with_one_relay_until_that_is_busy_and_never_goes_by_proxy() {
     let ca = TestCa::generate();
     let (a, b) =
         (Stub::start_tls(ca.mutual_server(NAME)).await, Stub::start_tls(ca.mutual_server(NAME)).await);
@@ -156,17 +156,16 @@ async fn calls_go_to_the_relay_with_the_fewest_in_flight_and_never_by_proxy() {
     for _ in 0..4 {
         fixture.ask().await.unwrap();
     }
-    assert_eq!((a.calls().len(), b.calls().len()), (2, 2));
+    let (home, other) = if a.calls().is_empty() { (&b, &a) } else { (&a, &b) };
+    assert_eq!((home.calls().len(), other.calls().len()), (4, 0));
 
-    a.answer(|_| Reply::hang());
-    let calls = [fixture.ask_in_background(), fixture.ask_in_background()];
-    a.wait_for_calls(3).await;
-    b.wait_for_calls(3).await;
-    eventually(async || calls.iter().any(|call| call.is_finished())).await;
+    home.answer(|_| Reply::hang());
+    let _calls = [fixture.ask_in_background(), fixture.ask_in_background()];
+    home.wait_for_calls(6).await;
     for _ in 0..4 {
         fixture.ask().await.unwrap();
     }
-    assert_eq!((a.calls().len(), b.calls().len()), (3, 7));
+    assert_eq!((home.calls().len(), other.calls().len()), (6, 4));
     assert!(proxy.requests().is_empty());
 }
 
