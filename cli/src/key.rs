@@ -33,12 +33,16 @@ impl Command {
         match self {
             Self::Create { name } => {
                 let new = api.create_key(namespace, &name, &by).await?;
-                output::note(format_args!("Made the key {name} in the namespace {namespace}. It cannot be shown again."));
+                output::note(format_args!(
+                    "Made the key {name} in the namespace {namespace}. It cannot be shown again."
+                ));
                 if json { output::json(&new) } else { output::print(&new.secret) }
             }
             Self::List => match api.keys(namespace).await? {
                 keys if json => output::json(&keys),
-                keys if keys.is_empty() => output::print(format_args!("The namespace {namespace} has no keys.")),
+                keys if keys.is_empty() => {
+                    output::print(format_args!("The namespace {namespace} has no keys."))
+                }
                 keys => output::print(table(&keys)),
             },
             Self::Revoke { name } => {

@@ -147,7 +147,8 @@ fn start_logging(in_a_pod: bool) {
     let filter = EnvFilter::try_from_env("AEDILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
     // These log what they carry: messages, pages, and the hosts that a model names.
     let silent = ["h2", "html5ever", "hyper_util", "reqwest", "rmcp", "rustls"];
-    let filter = silent.iter().flat_map(|name| format!("{name}=off").parse()).fold(filter, EnvFilter::add_directive);
+    let filter =
+        silent.iter().flat_map(|name| format!("{name}=off").parse()).fold(filter, EnvFilter::add_directive);
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(anstream::stderr);
     if in_a_pod { logger.json().flatten_event(true).init() } else { logger.init() }
 }

@@ -36,7 +36,9 @@ impl Usage {
         match report.await? {
             report if options.json => output::json(&report)?,
             UsageReport { rows, quotas } if quotas.is_empty() => output::print(spending(&rows))?,
-            UsageReport { rows, quotas } => output::print(format_args!("{}\n\n{}", spending(&rows), limits(&quotas)))?,
+            UsageReport { rows, quotas } => {
+                output::print(format_args!("{}\n\n{}", spending(&rows), limits(&quotas)))?
+            }
         }
         Ok(Exit::Success)
     }
@@ -50,18 +52,40 @@ fn spending(rows: &[UsageRow]) -> String {
     let lines = rows.iter().map(|row| {
         let [requests, input, output] = [row.requests, row.input, row.output].map(|count| count.to_string());
         let (namespace, spender) = (row.namespace.clone(), output::line(&row.spender));
-        [row.day.to_string(), namespace, spender, row.substrate.clone(), requests, input, output, money(row.cost)]
+        [
+            row.day.to_string(),
+            namespace,
+            spender,
+            row.substrate.clone(),
+            requests,
+            input,
+            output,
+            money(row.cost),
+        ]
     });
     let sum = |part: fn(&UsageRow) -> u64| rows.iter().map(part).fold(0, u64::saturating_add);
-    let [requests, input, output] = [sum(|row| row.requests), sum(|row| row.input), sum(|row| row.output)].map(|count| count.to_string());
-    let total = ["Total".into(), String::new(), String::new(), String::new(), requests, input, output, money(sum(|row| row.cost))];
-    output::columns(&[head.map(|title| paint(BOLD, title))].into_iter().chain(lines).chain([total]).collect::<Vec<_>>())
+    let [requests, input, output] =
+        [sum(|row| row.requests), sum(|row| row.input), sum(|row| row.output)].map(|count| count.to_string());
+    let total = [
+        "Total".into(),
+        String::new(),
+        String::new(),
+        String::new(),
+        requests,
+        input,
+        output,
+        money(sum(|row| row.cost)),
+    ];
+    output::columns(
+        &[head.map(|title| paint(BOLD, title))].into_iter().chain(lines).chain([total]).collect::<Vec<_>>(),
+    )
 }
 
 fn limits(quotas: &[QuotaView]) -> String {
     let head = ["ORGANISATION", "NAMESPACE", "QUOTA", "USED", "LIMIT"].map(|title| paint(BOLD, title));
     let lines = quotas.iter().map(|view| {
-        let amount = |amount: u64| if view.quota == Quota::CostPerDay { money(amount) } else { amount.to_string() };
+        let amount =
+            |amount: u64| if view.quota == Quota::CostPerDay { money(amount) } else { amount.to_string() };
         let used = if view.used < view.limit { amount(view.used) } else { paint(BAD, amount(view.used)) };
         [view.org.clone(), view.namespace.clone(), view.quota.to_string(), used, amount(view.limit)]
     });

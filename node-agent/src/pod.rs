@@ -69,9 +69,16 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     }
 
     let (secrets, site) = (Secrets::directory(SECRETS), Site::Pod { credentials: credentials.clone() });
-    let starting = Node::start(Options { ledger, key, secrets, site, only: None, registry: registry.clone() });
+    let starting =
+        Node::start(Options { ledger, key, secrets, site, only: None, registry: registry.clone() });
     let Some(node) = shutdown.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
-    let gateway = Listeners { ledger: &config.ledger, credentials: &credentials, pool: &pool, mcp: config.mcp, registry: &registry };
+    let gateway = Listeners {
+        ledger: &config.ledger,
+        credentials: &credentials,
+        pool: &pool,
+        mcp: config.mcp,
+        registry: &registry,
+    };
     let served = tokio::select! {
         served = gateway.serve(&node, &enrolled, shutdown) => served,
         failure = node.failed() => Err(failure),

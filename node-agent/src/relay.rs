@@ -104,7 +104,9 @@ async fn forward(
     body: Bytes,
 ) -> Response {
     match peer.identity {
-        Some(Identity::Node { .. }) => sidecar.forward(uri.path() == RELAY_EMBEDDINGS_PATH, body).await.map(Body::from_stream),
+        Some(Identity::Node { .. }) => {
+            sidecar.forward(uri.path() == RELAY_EMBEDDINGS_PATH, body).await.map(Body::from_stream)
+        }
         _ => StatusCode::FORBIDDEN.into_response(),
     }
 }

@@ -53,7 +53,8 @@ impl Args {
             announce(&listener, state, options)?;
 
             let namespace = options.namespace.clone().unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
-            let local = Local::new(embedded.ledger().clone(), local_user(), namespace, &token, shutdown.clone());
+            let local =
+                Local::new(embedded.ledger().clone(), local_user(), namespace, &token, shutdown.clone());
             let router = node.gateway(local.door(), None, true, &Registry::new())?.merge(local.router());
             let router = router.route("/healthz", get(async || "ok\n"));
             tokio::select! {

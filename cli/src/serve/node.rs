@@ -44,6 +44,10 @@ impl Args {
             return Ok(prepared.context("stopped before the weights were in place")??);
         }
         let ledger = self.ledger.context("--ledger is required")?;
-        Ok(pod::run(pod::Config { ledger, serves: self.serves, embeds: self.embeds, mcp: self.mcp }, shutdown).await?)
+        Ok(pod::run(
+            pod::Config { ledger, serves: self.serves, embeds: self.embeds, mcp: self.mcp },
+            shutdown,
+        )
+        .await?)
     }
 }

@@ -57,7 +57,8 @@ impl Door {
     /// `token` is an API key, a ServiceAccount's token, or the token of a state folder.
     pub async fn admit(&self, token: &str) -> Result<Arc<App>, Error> {
         let digest: [u8; 32] = Sha256::digest(token).into();
-        outwait(|| self.known.get_or(digest, async { (self.ask)(token.to_owned()).await.map(Arc::new) })).await
+        outwait(|| self.known.get_or(digest, async { (self.ask)(token.to_owned()).await.map(Arc::new) }))
+            .await
     }
 }
 

@@ -19,7 +19,8 @@ const MAX_NAME_BYTES: usize = 63;
 impl Ledger {
     /// The key that has this secret, unless it was revoked.
     pub async fn key_with(&self, secret: &str) -> Result<Option<ApiKey>, Error> {
-        let key = apps::key_with(&mut self.shared.store.reader().await?, Digest::of(&[secret.as_bytes()])).await?;
+        let key =
+            apps::key_with(&mut self.shared.store.reader().await?, Digest::of(&[secret.as_bytes()])).await?;
         Ok(key.filter(|key| key.revoked.is_none()))
     }
 
@@ -33,7 +34,9 @@ impl Ledger {
 
     /// The run of anybody else looks as if it did not exist.
     async fn started_by(&self, run: RunId, by: &str) -> Result<Run, Error> {
-        Some(self.load_run(run).await?).filter(|run| run.by == by && run.parent().is_none()).ok_or(Error::UnknownRun(run))
+        Some(self.load_run(run).await?)
+            .filter(|run| run.by == by && run.parent().is_none())
+            .ok_or(Error::UnknownRun(run))
     }
 
     async fn may_go_to_an_app(&self, run: &RunView) -> Result<bool, Error> {
@@ -41,7 +44,9 @@ impl Ledger {
             return Ok(false);
         }
         let in_force = self.in_force(&run.namespace).await?.entry.event;
-        Ok(matches!(in_force, Event::Policy { rules: Some(rules), .. } if run.class <= rules.exposed_max_class))
+        Ok(
+            matches!(in_force, Event::Policy { rules: Some(rules), .. } if run.class <= rules.exposed_max_class),
+        )
     }
 }
 
@@ -50,13 +55,23 @@ impl AppApi for Ledger {
     async fn create_key(&self, namespace: &str, name: &str, by: &str) -> Result<NewKey, Error> {
         let is_legal = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
         if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_legal) {
-            return Err(Error::Invalid(format!("a key's name is 1 to {MAX_NAME_BYTES} lower-case letters, digits and dashes")));
+            return Err(Error::Invalid(format!(
+                "a key's name is 1 to {MAX_NAME_BYTES} lower-case letters, digits and dashes"
+            )));
         }
         let (namespace, name, created_by) = (namespace.to_owned(), name.to_owned(), identity(by)?);
-        let key = ApiKey { namespace, name, created: Timestamp::now(), created_by, revoked: None, revoked_by: None };
+        let key = ApiKey {
+            namespace,
+            name,
+            created: Timestamp::now(),
+            created_by,
+            revoked: None,
+            revoked_by: None,
+        };
         let secret = format!("{API_KEY_PREFIX}{}", hex::encode(random::<32>()));
         let digest = Digest::of(&[secret.as_bytes()]);
-        let key = self.write(Vec::new(), move |transaction| Box::pin(transaction.add_key(digest, key))).await?;
+        let key =
+            self.write(Vec::new(), move |transaction| Box::pin(transaction.add_key(digest, key))).await?;
         Ok(NewKey { key, secret })
     }
 
@@ -98,13 +113,20 @@ impl Transaction {
             return Err(Error::UnknownNamespace { namespace: key.namespace });
         }
         if !apps::keys(&mut self.db, &key.namespace, Some(&key.name)).await?.is_empty() {
-            return Err(Error::Invalid(format!("the namespace has or had a key named {:?}; choose another name", key.name)));
+            return Err(Error::Invalid(format!(
+                "the namespace has or had a key named {:?}; choose another name",
+                key.name
+            )));
         }
         apps::add_key(&mut self.db, digest, &key).await.map(|()| key)
     }
 
     async fn revoke_key(&mut self, namespace: String, name: String, by: String) -> Result<ApiKey, Error> {
-        let absent = || Error::Invalid(format!("the namespace {namespace:?} has no such key; `aedile key list` shows its keys"));
+        let absent = || {
+            Error::Invalid(format!(
+                "the namespace {namespace:?} has no such key; `aedile key list` shows its keys"
+            ))
+        };
         let mut key = apps::keys(&mut self.db, &namespace, Some(&name)).await?.pop().ok_or_else(absent)?;
         if key.revoked.is_none() {
             (key.revoked, key.revoked_by) = (Some(Timestamp::now()), Some(by));

@@ -40,7 +40,8 @@ pub async fn exposed(db: &mut Db, namespace: &str, target: Option<&str>) -> Resu
         about: Exposed,
     }
     // The pattern only spares parsing the rest.
-    let select = db.query(r#"SELECT name, spec FROM agents WHERE spec LIKE '%"exposed":true%' AND namespace = "#);
+    let select =
+        db.query(r#"SELECT name, spec FROM agents WHERE spec LIKE '%"exposed":true%' AND namespace = "#);
     let rows: Vec<(String, Json<Spec>)> =
         select.param(namespace).filter(" AND name = ", target).push(" ORDER BY name").all().await?;
     let exposed = rows.into_iter().filter(|(_, Json(spec))| spec.exposed);

@@ -6,8 +6,11 @@ use crate::keys::random;
 use crate::{Digest, Error, PublicKey};
 
 /// A released file is never changed; a new one is added.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../../migrations/0001_initial.sql"), include_str!("../../migrations/0002_children.sql"), include_str!("../../migrations/0004_api_keys.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/0001_initial.sql"),
+    include_str!("../../migrations/0002_children.sql"),
+    include_str!("../../migrations/0003_api_keys.sql"),
+];
 
 pub(super) async fn migrate(db: &mut Db) -> Result<(), Error> {
     db.script("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)").await?;

@@ -66,14 +66,17 @@ impl Recorder {
     /// Records an entry that nobody waits for. A commit of its own would hold the next decision up.
     pub(crate) fn defer(&self, org: &str, run: RunId, record: Record) {
         let queue = self.queue(org);
-        if let Err(TrySendError::Full(submission)) = queue.try_send(Submission { run, records: vec![record], reply: None }) {
+        if let Err(TrySendError::Full(submission)) =
+            queue.try_send(Submission { run, records: vec![record], reply: None })
+        {
             tokio::spawn(async move { queue.send(submission).await.is_ok() });
         }
     }
 
     /// Returns once what was deferred is on disk.
     pub async fn flush(&self) {
-        let orgs: Vec<_> = self.queues.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        let orgs: Vec<_> =
+            self.queues.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
         for org in orgs {
             let _ = self.record(&org, RunId::generate(), Vec::new()).await;
         }
@@ -108,7 +111,9 @@ impl Writer {
             let latest = Instant::now() + LINGER;
             while arrived.len() < QUEUE
                 && arrived.iter().all(|submission| submission.reply.is_none())
-                && timeout_at(latest, submissions.recv_many(&mut arrived, QUEUE)).await.is_ok_and(|more| more > 0)
+                && timeout_at(latest, submissions.recv_many(&mut arrived, QUEUE))
+                    .await
+                    .is_ok_and(|more| more > 0)
             {}
             let mut waiting: VecDeque<_> = arrived.drain(..).collect();
             while !waiting.is_empty() {

@@ -55,8 +55,11 @@ pub(crate) async fn call(
 fn message(request: &Request) -> Result<String, Refusal> {
     let system: Value = field(&request.body, "system")?.unwrap_or_default();
     let messages: Vec<Value> = field(&request.body, "messages")?.unwrap_or_default();
-    let turns = messages.iter().map(|message| (message["role"].as_str().unwrap_or("user"), text(&message["content"])));
-    let turns: Vec<_> = [("system", text(&system))].into_iter().chain(turns).filter(|(_, text)| !text.is_empty()).collect();
+    let turns = messages
+        .iter()
+        .map(|message| (message["role"].as_str().unwrap_or("user"), text(&message["content"])));
+    let turns: Vec<_> =
+        [("system", text(&system))].into_iter().chain(turns).filter(|(_, text)| !text.is_empty()).collect();
     match turns.as_slice() {
         [] => Err(Refusal::invalid("the conversation has no text")),
         [(_, text)] => Ok(text.clone()),

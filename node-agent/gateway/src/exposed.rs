@@ -57,12 +57,18 @@ pub(crate) fn words(view: &RunView) -> Result<String, Refusal> {
     let why = view.reason.map(|reason| format!(": {}", reason.message())).unwrap_or_default();
     match phase {
         Phase::Succeeded => view.answer.clone().ok_or_else(|| {
-            let why = if view.erased { "was erased".to_owned() } else { format!("is {}, and may not go to an app", class.name()) };
+            let why = if view.erased {
+                "was erased".to_owned()
+            } else {
+                format!("is {}, and may not go to an app", class.name())
+            };
             Refusal::forbidden(format_args!("the answer of run {run} {why}"))
         }),
-        Phase::Failed | Phase::Cancelled => {
-            Err(Refusal::new(StatusCode::BAD_GATEWAY, "run_failed", format_args!("run {run} ended as {phase}{why}")))
-        }
+        Phase::Failed | Phase::Cancelled => Err(Refusal::new(
+            StatusCode::BAD_GATEWAY,
+            "run_failed",
+            format_args!("run {run} ended as {phase}{why}"),
+        )),
         _ => Ok(format!("Run {run} is {phase}{why}.")),
     }
 }

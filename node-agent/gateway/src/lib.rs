@@ -99,7 +99,9 @@ impl Gateway {
                 response
             }
         };
-        let unknown = async || Refusal::new(StatusCode::NOT_FOUND, "unknown_endpoint", "the gateway has no such endpoint");
+        let unknown = async || {
+            Refusal::new(StatusCode::NOT_FOUND, "unknown_endpoint", "the gateway has no such endpoint")
+        };
         Ok(Router::new()
             .route("/v1/chat/completions", post(to(Endpoint::Call(Api::ChatCompletions))))
             .route("/v1/messages", post(to(Endpoint::Call(Api::Messages))))
@@ -143,6 +145,9 @@ fn token(headers: &HeaderMap) -> Result<&str, Refusal> {
     let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
     let token = header("x-api-key").or(bearer).or_else(|| header("api-key")).map(str::trim);
     token.filter(|token| !token.is_empty()).ok_or_else(|| {
-        aedile_ledger::Error::Unauthenticated("send an API key or a token, as a bearer or in x-api-key".into()).into()
+        aedile_ledger::Error::Unauthenticated(
+            "send an API key or a token, as a bearer or in x-api-key".into(),
+        )
+        .into()
     })
 }

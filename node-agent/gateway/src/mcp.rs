@@ -13,11 +13,13 @@ use axum::{
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
-    transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager},
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
 };
 use serde_json::{Value, json};
 
@@ -42,7 +44,11 @@ pub(crate) async fn over_http(app: Arc<App>, parts: Parts, body: Bytes) -> Respo
     // The gateway goes by many names, and a page that rebinds one has no token.
     let config = StreamableHttpServerConfig::default().disable_allowed_hosts().enforce_origin_validation();
     let config = config.with_legacy_session_mode(false).with_sse_retry(None);
-    let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
+    let service = StreamableHttpService::new(
+        move || Ok(server.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
     service.handle(Request::from_parts(parts, Body::from(body))).await.map(Body::new)
 }
 
@@ -59,9 +65,17 @@ impl ServerHandler for Server {
             .with_server_info(Implementation::new("aedile", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         let exposed = outwait(|| self.app.api.exposed(&self.app.namespace, None)).await;
-        let mut tools: Vec<_> = exposed.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.into_iter().map(tool).collect();
+        let mut tools: Vec<_> = exposed
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
+            .into_iter()
+            .map(tool)
+            .collect();
         if !tools.is_empty() {
             let about = "Gives the outcome of a run that another of these tools left waiting or held.";
             tools.push(Tool::new(OUTCOME, about, one_text("run", "The run's id")));
@@ -69,7 +83,11 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(tools))
     }
 
-    async fn call_tool(&self, call: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         let running = self.run(&call.name, call.arguments.unwrap_or_default());
         let view = context.ct.run_until_cancelled(running).await;
         let view = view.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?;

@@ -19,7 +19,10 @@ pub(crate) async fn list(app: &App, substrates: Vec<String>, path: &str) -> Resu
         Target::Workflow(_) => None,
     });
     let names: Vec<_> = [AUTO.to_owned()].into_iter().chain(substrates).chain(agents).collect();
-    let answer = match path.strip_prefix("/v1/models/").map(|name| percent_decode_str(name).decode_utf8_lossy()) {
+    let answer = match path
+        .strip_prefix("/v1/models/")
+        .map(|name| percent_decode_str(name).decode_utf8_lossy())
+    {
         Some(name) if names.iter().any(|known| *known == name) => model(&name),
         Some(name) => return Err(Refusal::no_such_model(&name)),
         None => {

@@ -29,8 +29,17 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const PING_EVERY: Duration = Duration::from_secs(10);
 /// A pod that has stopped may have left a connection that looks open.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-const PASSED_HEADERS: [&str; 9] =
-    ["accept", "api-key", "authorization", "content-type", "idempotency-key", "mcp-", "origin", "x-aedile-", "x-api-key"];
+const PASSED_HEADERS: [&str; 9] = [
+    "accept",
+    "api-key",
+    "authorization",
+    "content-type",
+    "idempotency-key",
+    "mcp-",
+    "origin",
+    "x-aedile-",
+    "x-api-key",
+];
 
 pub struct Pools {
     home: String,
@@ -47,7 +56,8 @@ struct Others {
 impl Pools {
     /// For a pod of the pool `home`. Without `credentials` it passes nothing on.
     pub fn new(home: String, credentials: Option<Credentials>) -> Self {
-        let others = |credentials| Others { credentials, clients: Mutex::default(), turn: AtomicUsize::new(0) };
+        let others =
+            |credentials| Others { credentials, clients: Mutex::default(), turn: AtomicUsize::new(0) };
         Self { home, others: credentials.map(others) }
     }
 
@@ -56,8 +66,17 @@ impl Pools {
     }
 
     /// It outwaits a pool that is restarting, but never repeats a call that may have arrived.
-    pub(crate) async fn pass_on(&self, door: &Door, token: &str, parts: &Parts, body: Bytes) -> Result<Response, Refusal> {
-        let others = self.others.as_ref().ok_or_else(|| Refusal::unavailable("the namespace is moving to another pool"))?;
+    pub(crate) async fn pass_on(
+        &self,
+        door: &Door,
+        token: &str,
+        parts: &Parts,
+        body: Bytes,
+    ) -> Result<Response, Refusal> {
+        let others = self
+            .others
+            .as_ref()
+            .ok_or_else(|| Refusal::unavailable("the namespace is moving to another pool"))?;
         let attempt = || async { others.send(&*door.admit(token).await?, parts, &body).await };
         let answer = Box::pin(outwait(attempt)).await.map_err(|error| match error {
             Error::Unavailable(why) => Refusal::unavailable(why),
@@ -71,10 +90,19 @@ impl Pools {
 }
 
 impl Others {
-    async fn send(&self, app: &App, parts: &Parts, body: &Bytes) -> Result<reqwest::Result<reqwest::Response>, Error> {
+    async fn send(
+        &self,
+        app: &App,
+        parts: &Parts,
+        body: &Bytes,
+    ) -> Result<reqwest::Result<reqwest::Response>, Error> {
         let client = self.client(&app.home.pool)?;
-        let passed = parts.headers.iter().filter(|(name, _)| PASSED_HEADERS.iter().any(|start| name.as_str().starts_with(start)));
-        let headers: reqwest::header::HeaderMap = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let passed = parts
+            .headers
+            .iter()
+            .filter(|(name, _)| PASSED_HEADERS.iter().any(|start| name.as_str().starts_with(start)));
+        let headers: reqwest::header::HeaderMap =
+            passed.map(|(name, value)| (name.clone(), value.clone())).collect();
         let first = self.turn.fetch_add(1, Relaxed).checked_rem(app.home.pods.len()).unwrap_or(0);
         for pod in app.home.pods[first..].iter().chain(&app.home.pods[..first]) {
             let request = client.request(parts.method.clone(), format!("https://{pod}{}", parts.uri.path()));

@@ -9,7 +9,10 @@ use aedile_policies::Verdict;
 use aedile_substrates::{Failure, FailureKind, Reason};
 use axum::{
     Json,
-    http::{StatusCode, header::{RETRY_AFTER, WWW_AUTHENTICATE}},
+    http::{
+        StatusCode,
+        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
@@ -55,7 +58,8 @@ impl Refusal {
 
     pub fn no_such_model(name: &str) -> Self {
         let name = &name[..name.floor_char_boundary(253)];
-        let message = format!("there is no model {name:?} for this caller; GET /v1/models lists those that there are");
+        let message =
+            format!("there is no model {name:?} for this caller; GET /v1/models lists those that there are");
         Self::new(StatusCode::NOT_FOUND, "model_not_found", message)
     }
 
@@ -63,14 +67,21 @@ impl Refusal {
     pub fn unplaced(class: Class, verdicts: &[Verdict]) -> Self {
         let class = class.name();
         if verdicts.iter().any(|verdict| verdict.is_temporary()) {
-            Self::unavailable(format_args!("the request is {class}, and every substrate permitted for it is unavailable"))
+            Self::unavailable(format_args!(
+                "the request is {class}, and every substrate permitted for it is unavailable"
+            ))
         } else if verdicts.contains(&Verdict::ContextTooSmall) {
-            let message = "the request and its token limit exceed the context window of every permitted substrate";
+            let message =
+                "the request and its token limit exceed the context window of every permitted substrate";
             Self::new(StatusCode::BAD_REQUEST, "context_length_exceeded", message)
         } else if verdicts.contains(&Verdict::NoTools) {
-            Self::forbidden(format_args!("the request is {class}, and no substrate permitted for it can call tools"))
+            Self::forbidden(format_args!(
+                "the request is {class}, and no substrate permitted for it can call tools"
+            ))
         } else {
-            Self::forbidden(format_args!("the request is {class}, and no substrate that could take it is permitted for that class"))
+            Self::forbidden(format_args!(
+                "the request is {class}, and no substrate that could take it is permitted for that class"
+            ))
         }
     }
 
@@ -144,7 +155,9 @@ impl From<NotRecorded> for Refusal {
 impl From<Failure> for Refusal {
     fn from(Failure { kind, reason, text, retry_after }: Failure) -> Self {
         let refusal = match (kind, reason) {
-            (FailureKind::ContextOverflow, None) => Self::new(StatusCode::BAD_REQUEST, "context_length_exceeded", text),
+            (FailureKind::ContextOverflow, None) => {
+                Self::new(StatusCode::BAD_REQUEST, "context_length_exceeded", text)
+            }
             (FailureKind::Rejected, None) => Self::new(StatusCode::BAD_REQUEST, "substrate_refused", text),
             (FailureKind::InvalidResponse, None) => {
                 Self { retry_after: Some(SOON), ..Self::new(StatusCode::BAD_GATEWAY, "invalid_answer", text) }

@@ -29,16 +29,26 @@ pub(crate) struct Asked {
 }
 
 pub(crate) async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<Bytes, Refusal> {
-    let (limit, declared) = (MAX_MIB << 20, headers.get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok()));
+    let (limit, declared) =
+        (MAX_MIB << 20, headers.get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok()));
     if let Some(size) = declared.filter(|size| *size > limit) {
         return Err(Error::TooLarge { what: "the request".into(), size, limit }.into());
     }
     axum::body::to_bytes(body, limit).await.map_err(|_| {
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", format_args!("the request is over {MAX_MIB} MiB, or was cut off"))
+        Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "too_large",
+            format_args!("the request is over {MAX_MIB} MiB, or was cut off"),
+        )
     })
 }
 
-pub(crate) fn parse(api: Api, app: &App, headers: &HeaderMap, json: Bytes) -> Result<(Request, Asked), Refusal> {
+pub(crate) fn parse(
+    api: Api,
+    app: &App,
+    headers: &HeaderMap,
+    json: Bytes,
+) -> Result<(Request, Asked), Refusal> {
     let mut body = Body::parse(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json))
         .map_err(|error| Refusal::invalid(format_args!("the request is not a JSON object: {error}")))?;
     let model = field(&body, "model")?.unwrap_or_else(|| AUTO.to_owned());
@@ -51,7 +61,8 @@ pub(crate) fn parse(api: Api, app: &App, headers: &HeaderMap, json: Bytes) -> Re
         api,
         model,
         stream: field(&body, "stream")?.unwrap_or(false),
-        stream_usage: field(&body, "stream_options")?.is_some_and(|options: Value| options["include_usage"] == true),
+        stream_usage: field(&body, "stream_options")?
+            .is_some_and(|options: Value| options["include_usage"] == true),
         json: field(&body, "response_format")?.is_some_and(|format: Value| format["type"] != "text")
             || field(&body, "output_config")?.is_some_and(|config: Value| config["format"].is_object()),
         salt: Salt::generate(),
@@ -78,10 +89,14 @@ pub(crate) fn field<'a, T: Deserialize<'a>>(body: &'a Body, name: &str) -> Resul
 
 /// A proxy may add its own class to the app's, so the highest counts.
 pub(crate) fn class(headers: &HeaderMap) -> Result<Option<Class>, Refusal> {
-    let mut names = headers.get_all(CLASS).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+    let mut names =
+        headers.get_all(CLASS).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
     names.try_fold(None, |highest: Option<Class>, name| {
-        let known = Class::ALL.into_iter().find(|class| name.trim_ascii().eq_ignore_ascii_case(class.name().as_bytes()));
-        let unknown = || Refusal::invalid(format_args!("{CLASS} must be public, internal, confidential or restricted"));
+        let known = Class::ALL
+            .into_iter()
+            .find(|class| name.trim_ascii().eq_ignore_ascii_case(class.name().as_bytes()));
+        let unknown =
+            || Refusal::invalid(format_args!("{CLASS} must be public, internal, confidential or restricted"));
         Ok(highest.max(Some(known.ok_or_else(unknown)?)))
     })
 }

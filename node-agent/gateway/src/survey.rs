@@ -12,25 +12,55 @@ const MAX_VALUES: usize = 400_000;
 
 /// Fields with which a provider, or a proxy in front of one, searches, fetches or calls another model.
 const CALLS_OUT: &[&str] = &[
-    "api_base", "container", "data_sources", "ec_transfer_params", "enable_search", "extra_body", "fallbacks",
-    "kv_transfer_params", "mcp_servers", "models", "plugins", "provider", "route", "search_parameters",
+    "api_base",
+    "container",
+    "data_sources",
+    "ec_transfer_params",
+    "enable_search",
+    "extra_body",
+    "fallbacks",
+    "kv_transfer_params",
+    "mcp_servers",
+    "models",
+    "plugins",
+    "provider",
+    "route",
+    "search_parameters",
     "web_search_options",
 ];
 /// The kinds of tool that the app itself runs. Any other is the provider's.
 const OWN_TOOLS: &[&str] = &["function", "custom", "bash_", "computer_", "memory_", "text_editor_"];
 /// The kinds of content that are text, or have a `source` that may be.
 const READABLE: &[&str] = &[
-    "text", "refusal", "tool_use", "tool_result", "thinking", "redacted_thinking", "search_result", "document", "content",
+    "text",
+    "refusal",
+    "tool_use",
+    "tool_result",
+    "thinking",
+    "redacted_thinking",
+    "search_result",
+    "document",
+    "content",
 ];
 /// Fields whose keys are the app's own, and mean nothing to a server.
 const FREE_FIELDS: &[&str] = &[
-    "functions", "guided_json", "json_schema", "metadata", "output_config", "output_format", "response_format", "stop",
-    "stop_sequences", "structured_outputs", "tools",
+    "functions",
+    "guided_json",
+    "json_schema",
+    "metadata",
+    "output_config",
+    "output_format",
+    "response_format",
+    "stop",
+    "stop_sequences",
+    "structured_outputs",
+    "tools",
 ];
 /// The same, within a message.
 const FREE_PARTS: &[&str] = &["annotations", "citations", "input", "tool_calls"];
 /// Keys whose value is prose, even if it is nothing but an address.
-const PROSE: &[&str] = &["arguments", "content", "context", "input", "source", "system", "text", "thinking", "title", "user"];
+const PROSE: &[&str] =
+    &["arguments", "content", "context", "input", "source", "system", "text", "thinking", "title", "user"];
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -59,8 +89,10 @@ pub(crate) fn survey(api: Api, body: &Body) -> Result<Survey, Refusal> {
     }
     let tools: Vec<Tool> = field(body, "tools")?.unwrap_or_default();
     let is_hosted = |tool: &Tool| tool.function.or(tool.custom).or(tool.name).is_none();
-    let mut named = body.fields().filter(|(_, value)| !matches!(value.get(), "null" | "false")).map(|(name, _)| name);
-    let named = named.find(|name| CALLS_OUT.contains(name)).or(tools.iter().any(is_hosted).then_some("tools"));
+    let mut named =
+        body.fields().filter(|(_, value)| !matches!(value.get(), "null" | "false")).map(|(name, _)| name);
+    let named =
+        named.find(|name| CALLS_OUT.contains(name)).or(tools.iter().any(is_hosted).then_some("tools"));
     if let Some(path) = named.or(refused.as_deref()) {
         let message = format!(
             "`{path}` would make the substrate contact another host; send media inline, and run tools in the app"
@@ -99,7 +131,10 @@ fn kind(text: &Text) -> Kind {
         let kind = text.read();
         return if OWN_TOOLS.iter().any(|own| kind.starts_with(own)) { Kind::Text } else { Kind::CallsOut };
     }
-    if PROSE.contains(&key) || FREE_FIELDS.contains(&&**field) || within.iter().any(|key| FREE_PARTS.contains(&&**key)) {
+    if PROSE.contains(&key)
+        || FREE_FIELDS.contains(&&**field)
+        || within.iter().any(|key| FREE_PARTS.contains(&&**key))
+    {
         return Kind::Text;
     }
     let value = text.read();
@@ -117,7 +152,9 @@ fn kind(text: &Text) -> Kind {
 
 fn is_address(text: &str) -> bool {
     let scheme = text.trim_start().split_once("://").map(|(scheme, _)| scheme);
-    scheme.is_some_and(|scheme| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte)))
+    scheme.is_some_and(|scheme| {
+        scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
+    })
 }
 
 #[cfg(test)]
@@ -139,25 +176,39 @@ mod tests {
         let (far, png) = ("https://media.example/a.png", "data:image/png;base64,AAAA");
         for (part, expected) in [
             (json!({"type": "text", "text": far}), "text"),
-            (json!({"type": "tool_use", "id": "a", "name": "get", "input": {"url": far, "content": {"type": "x"}}}), "text"),
+            (
+                json!({"type": "tool_use", "id": "a", "name": "get", "input": {"url": far, "content": {"type": "x"}}}),
+                "text",
+            ),
             (json!({"type": "tool_result", "tool_use_id": "a", "content": far}), "text"),
-            (json!({"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "A note"}}), "text"),
+            (
+                json!({"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "A note"}}),
+                "text",
+            ),
             (json!({"type": "image_url", "image_url": {"url": png}}), "unreadable"),
             (json!({"image_url": png}), "unreadable"),
             (json!({"input_audio": {"data": "AAAA", "format": "wav"}}), "unreadable"),
             (json!({"type": "file", "file": {"file_id": "file-1"}}), "unreadable"),
             (json!({"type": "document", "source": {"type": "base64", "data": "AA AA"}}), "unreadable"),
-            (json!({"type": "tool_result", "content": [{"type": "image", "source": {"data": "AAAA"}}]}), "unreadable"),
+            (
+                json!({"type": "tool_result", "content": [{"type": "image", "source": {"data": "AAAA"}}]}),
+                "unreadable",
+            ),
             (json!({"type": "hologram"}), "unreadable"),
             (json!({"type": "image_url", "image_url": {"url": far}}), "calls_out"),
             (json!({"type": "video_url", "video_url": "media.example/a.mp4"}), "calls_out"),
             (json!({"type": "input_audio", "input_audio": {"data": far}}), "calls_out"),
-            (json!({"type": "tool_result", "content": [{"type": "image", "source": {"type": "url", "url": far}}]}), "calls_out"),
+            (
+                json!({"type": "tool_result", "content": [{"type": "image", "source": {"type": "url", "url": far}}]}),
+                "calls_out",
+            ),
         ] {
             let body = json!({"messages": [{"role": "user", "content": [part]}]});
             assert_eq!(judged(Api::Messages, &body.to_string()), expected, "{part}");
         }
-        let twice = format!(r#"{{"messages": [{{"content": [{{"image_url": {{"\u0075rl": "{far}", "url": "{png}"}}}}]}}]}}"#);
+        let twice = format!(
+            r#"{{"messages": [{{"content": [{{"image_url": {{"\u0075rl": "{far}", "url": "{png}"}}}}]}}]}}"#
+        );
         assert_eq!(judged(Api::ChatCompletions, &twice), "calls_out");
     }
 
@@ -165,8 +216,16 @@ mod tests {
     fn only_the_apps_own_tools_and_harmless_fields_pass() {
         let schema = json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "properties": {"url": {"type": "string"}}});
         for (name, value, expected) in [
-            ("tools", json!([{"type": "function", "function": {"name": "get", "parameters": schema}}]), "text"),
-            ("tools", json!([{"name": "get", "input_schema": schema}, {"type": "bash_20250124", "name": "bash"}]), "text"),
+            (
+                "tools",
+                json!([{"type": "function", "function": {"name": "get", "parameters": schema}}]),
+                "text",
+            ),
+            (
+                "tools",
+                json!([{"name": "get", "input_schema": schema}, {"type": "bash_20250124", "name": "bash"}]),
+                "text",
+            ),
             ("top_k", json!(4), "text"),
             ("web_search_options", Value::Null, "text"),
             ("web_search_options", json!({}), "calls_out"),
@@ -186,9 +245,13 @@ mod tests {
 
     #[test]
     fn token_numbers_cannot_be_read() {
-        for (input, expected) in
-            [(r#""a""#, "text"), (r#"["a", "b"]"#, "text"), (r#"["a", [1]]"#, "unreadable"), ("[1]", "unreadable"), ("[ ]", "invalid_request")]
-        {
+        for (input, expected) in [
+            (r#""a""#, "text"),
+            (r#"["a", "b"]"#, "text"),
+            (r#"["a", [1]]"#, "unreadable"),
+            ("[1]", "unreadable"),
+            ("[ ]", "invalid_request"),
+        ] {
             assert_eq!(judged(Api::Embeddings, &format!(r#"{{"input": {input}}}"#)), expected, "{input}");
         }
     }

@@ -38,7 +38,13 @@ enum Unserved {
 
 impl Node {
     /// The gateway's routes, served by this node. Call [`Node::settle_calls`] once they are no longer served.
-    pub fn gateway(&self, door: Door, pools: Option<Pools>, mcp: bool, registry: &Registry) -> Result<Router, Error> {
+    pub fn gateway(
+        &self,
+        door: Door,
+        pools: Option<Pools>,
+        mcp: bool,
+        registry: &Registry,
+    ) -> Result<Router, Error> {
         Ok(Gateway { door, models: self.context.clone(), pools, mcp }.router(registry)?)
     }
 
@@ -63,10 +69,12 @@ impl Models for Context {
             match self.serve(&snapshot, model, request).await {
                 Ok(served) => return Ok(served),
                 Err(Unserved::Refused(refusal)) => return Err(refusal),
-                Err(Unserved::Doubtful(refusal)) => match timeout(PATIENCE, self.catalog.refresh(Duration::ZERO)).await {
-                    Ok(Ok(version)) if version != snapshot.version() => {}
-                    _ => return Err(refusal),
-                },
+                Err(Unserved::Doubtful(refusal)) => {
+                    match timeout(PATIENCE, self.catalog.refresh(Duration::ZERO)).await {
+                        Ok(Ok(version)) if version != snapshot.version() => {}
+                        _ => return Err(refusal),
+                    }
+                }
             }
         }
     }
@@ -85,16 +93,20 @@ impl Context {
         let (mut attempts, mut given_up, mut last) = (Attempts::default(), Vec::new(), None);
         loop {
             let known = self.substrates.health(gate.substrates_in_question().collect::<Vec<_>>()).await;
-            let mut health: BTreeMap<_, _> = known.into_iter().map(|(name, health)| (name, fact(&health))).collect();
+            let mut health: BTreeMap<_, _> =
+                known.into_iter().map(|(name, health)| (name, fact(&health))).collect();
             health.extend(attempts.failed().chain(&given_up).map(|name| (name.clone(), Health::Failed)));
             let decision = gate.decide(health);
 
             // The slot comes first, so that a call which waits holds no quota and is judged by the policy of then.
             let mut taken = None;
             if let Placement::Placed(name) = decision.placement() {
-                let substrate = snapshot.substrates.get(name).ok_or_else(|| Unserved::Doubtful(changing()))?;
+                let substrate =
+                    snapshot.substrates.get(name).ok_or_else(|| Unserved::Doubtful(changing()))?;
                 let Some(slot) = substrate.slot_for(&request.org).await else {
-                    last = Some(Refusal::overloaded(format_args!("too many calls wait for the substrate {name}")));
+                    last = Some(Refusal::overloaded(format_args!(
+                        "too many calls wait for the substrate {name}"
+                    )));
                     given_up.push(name.clone());
                     continue;
                 };
@@ -103,7 +115,8 @@ impl Context {
             let (clearance, mut tab, mapping) = match committed(gate.clear(&decision)).await? {
                 Cleared::Placed(clearance, tab, mapping) => (*clearance, tab, mapping),
                 Cleared::Refused(step) => {
-                    let refusal = last.unwrap_or_else(|| Refusal::unplaced(decision.class(), &gate.others(&decision)));
+                    let refusal =
+                        last.unwrap_or_else(|| Refusal::unplaced(decision.class(), &gate.others(&decision)));
                     return Err(Unserved::Refused(refusal.at(step)));
                 }
             };
@@ -111,10 +124,14 @@ impl Context {
 
             let (step, class, started) = (clearance.id(), decision.class(), Instant::now());
             let outcome = slot.pass(clearance).await;
-            let outcome = outcome.unwrap_or_else(|expired| Err(Failure::new(FailureKind::Unreachable, expired.to_string())));
+            let outcome = outcome
+                .unwrap_or_else(|expired| Err(Failure::new(FailureKind::Unreachable, expired.to_string())));
             let name = outcome.as_ref().map_or_else(|failure| failure.kind.name(), |_| "ok");
             self.metrics.model_calls.with_label_values(&[class.name(), &substrate, name]).inc();
-            self.metrics.model_seconds.with_label_values(&[&substrate]).observe(started.elapsed().as_secs_f64());
+            self.metrics
+                .model_seconds
+                .with_label_values(&[&substrate])
+                .observe(started.elapsed().as_secs_f64());
             let failure = match outcome {
                 Ok(answer) => return Ok(Served { step, substrate, class, answer, tab, mapping }),
                 Err(failure) => failure,
@@ -151,15 +168,23 @@ fn chosen(snapshot: &Snapshot, rules: &Rules, model: &str, api: Api) -> Result<O
         return Ok(None);
     }
     let all = snapshot.substrates.keys().filter_map(|name| Some((name, snapshot.spec(name)?)));
-    let mut named: Vec<_> =
-        all.filter(|(name, spec)| model == AUTO || *name == model || spec.aliases.iter().any(|alias| alias == model)).collect();
+    let mut named: Vec<_> = all
+        .filter(|(name, spec)| {
+            model == AUTO || *name == model || spec.aliases.iter().any(|alias| alias == model)
+        })
+        .collect();
     if named.is_empty() {
         return Err(Refusal::no_such_model(model));
     }
     if api == Api::Embeddings {
         // Vectors of two models cannot be compared, so the model depends neither on health nor on the request.
         let rank = |(name, spec): &&(&String, &SubstrateSpec)| {
-            (rules.substrates.contains_key(*name), spec.supports(Capability::Embeddings), spec.anthropic.is_none(), spec.max_class)
+            (
+                rules.substrates.contains_key(*name),
+                spec.supports(Capability::Embeddings),
+                spec.anthropic.is_none(),
+                spec.max_class,
+            )
         };
         let best = named.iter().rev().max_by_key(rank).map(|(name, spec)| model_of(name, spec));
         named.retain(|(name, spec)| Some(model_of(name, spec)) == best);
@@ -174,9 +199,13 @@ fn model_of<'a>(name: &'a str, spec: &'a SubstrateSpec) -> &'a str {
 async fn committed<T>(decision: impl Future<Output = Result<T, NotRecorded>>) -> Result<T, Unserved> {
     match timeout(PATIENCE, decision).await {
         Ok(Ok(cleared)) => Ok(cleared),
-        Ok(Err(NotRecorded::Refused(Cause::SupersededPolicy | Cause::WrongPool))) => Err(Unserved::Doubtful(changing())),
+        Ok(Err(NotRecorded::Refused(Cause::SupersededPolicy | Cause::WrongPool))) => {
+            Err(Unserved::Doubtful(changing()))
+        }
         Ok(Err(refused)) => Err(Unserved::Refused(refused.into())),
-        Err(_) => Err(Unserved::Refused(Refusal::unavailable("the ledger does not answer, so nothing may be sent"))),
+        Err(_) => {
+            Err(Unserved::Refused(Refusal::unavailable("the ledger does not answer, so nothing may be sent")))
+        }
     }
 }
 
@@ -187,7 +216,9 @@ fn changing() -> Refusal {
 /// What would hold a run.
 fn unusable(halt: Halt) -> Unserved {
     Unserved::Doubtful(match halt {
-        Halt::End(ending) if ending.reason == Reason::PolicyInvalid => Refusal::forbidden(ending.reason.message()),
+        Halt::End(ending) if ending.reason == Reason::PolicyInvalid => {
+            Refusal::forbidden(ending.reason.message())
+        }
         Halt::End(ending) => Refusal::unavailable(ending.reason.message()),
         _ => changing(),
     })

@@ -34,18 +34,27 @@ pub(super) struct Listeners<'a> {
 
 impl Listeners<'_> {
     /// Serves until `shutdown`, and then lets the calls in flight finish.
-    pub async fn serve(self, node: &Node, ready: &AtomicBool, shutdown: CancellationToken) -> Result<(), Error> {
+    pub async fn serve(
+        self,
+        node: &Node,
+        ready: &AtomicBool,
+        shutdown: CancellationToken,
+    ) -> Result<(), Error> {
         let Self { ledger, credentials, pool, mcp, registry } = self;
         let is_shared = pool == SHARED_POOL;
         let pools = Pools::new(pool.to_owned(), is_shared.then(|| credentials.clone()));
         let router = node.gateway(client::door(ledger, credentials)?, Some(pools), mcp, registry)?;
-        let listener = tls::listen(if is_shared { tls::GATEWAY_PORT } else { tls::PORT }).await.map_err(Error::setup)?;
+        let listener =
+            tls::listen(if is_shared { tls::GATEWAY_PORT } else { tls::PORT }).await.map_err(Error::setup)?;
         ready.store(true, Relaxed);
         if !is_shared {
-            return tls::serve(listener, credentials, Callers::Components, router, shutdown).await.map_err(Error::setup);
+            return tls::serve(listener, credentials, Callers::Components, router, shutdown)
+                .await
+                .map_err(Error::setup);
         }
 
-        let (certificate, closing) = (Some(Path::new(CERTIFICATE)).filter(|folder| folder.exists()), CancellationToken::new());
+        let (certificate, closing) =
+            (Some(Path::new(CERTIFICATE)).filter(|folder| folder.exists()), CancellationToken::new());
         let leaving = async {
             shutdown.cancelled().await;
             ready.store(false, Relaxed);
@@ -53,6 +62,8 @@ impl Listeners<'_> {
             closing.cancel();
             Ok(())
         };
-        tokio::try_join!(tls::serve_apps(listener, certificate, router, closing.clone()), leaving).map(drop).map_err(Error::setup)
+        tokio::try_join!(tls::serve_apps(listener, certificate, router, closing.clone()), leaving)
+            .map(drop)
+            .map_err(Error::setup)
     }
 }

@@ -9,7 +9,10 @@ use std::{
 
 use aedile_crds::{Capability, SubstrateSpec};
 use aedile_engine::{Completion, ModelRequest};
-use aedile_gate::{Clearance, Expired, ModelCall, call::{Api, Forward}};
+use aedile_gate::{
+    Clearance, Expired, ModelCall,
+    call::{Api, Forward},
+};
 use tokio::sync::{Notify, OwnedSemaphorePermit, watch};
 
 use self::queue::Queue;
@@ -102,7 +105,10 @@ impl Slot {
             }
             // The time to the end of an answer says nothing of the time to its beginning.
             Ok(_) => self.substrate.track(|breaker, now| {
-                breaker.succeeded(now, breaker.health(now).and_then(|health| health.latency).unwrap_or(now - sent));
+                breaker.succeeded(
+                    now,
+                    breaker.health(now).and_then(|health| health.latency).unwrap_or(now - sent),
+                );
             }),
             Err(failure) => self.failed(failure),
         }
@@ -120,7 +126,8 @@ impl Substrate {
             name: name.to_owned(),
             spec: spec.clone(),
             route,
-            queue: (spec.max_concurrent.or(spec.managed().map(|_| MANAGED_SLOTS))).map(|slots| Queue::new(slots as usize)),
+            queue: (spec.max_concurrent.or(spec.managed().map(|_| MANAGED_SLOTS)))
+                .map(|slots| Queue::new(slots as usize)),
             tracked: Mutex::default(),
             probing: tokio::sync::Mutex::default(),
             probe_now: Notify::new(),

@@ -9,11 +9,7 @@ use axum::{
 };
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{
-    Context, Rejection, Release, Reply, Site,
-    cluster::Right,
-    who::Who,
-};
+use super::{Context, Rejection, Release, Reply, Site, cluster::Right, who::Who};
 use crate::{
     door::Admitted,
     pki::{Identity, ed25519_key},

@@ -29,7 +29,13 @@ impl Owner {
 impl Local {
     /// Whoever shows `token` is recorded as `name`, has every right, and calls the gateway in
     /// `namespace`. Long polls end at `shutdown`.
-    pub fn new(ledger: Ledger, name: String, namespace: String, token: &str, shutdown: CancellationToken) -> Self {
+    pub fn new(
+        ledger: Ledger,
+        name: String,
+        namespace: String,
+        token: &str,
+        shutdown: CancellationToken,
+    ) -> Self {
         let owner = Owner { name, namespace, token: Sha256::digest(token).into() };
         Self(Context::new(ledger, Site::Local(owner), shutdown))
     }

@@ -7,6 +7,7 @@ mod cluster;
 mod components;
 mod local;
 mod native;
+mod who;
 
 use std::{path::Path, sync::Arc};
 
@@ -22,6 +23,7 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use self::cluster::Cluster;
+pub(crate) use self::{cache::Cache, native::apps};
 pub use self::{local::Local, native::openapi};
 use crate::{
     pki::{self, Authority, Identity},

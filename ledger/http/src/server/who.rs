@@ -16,9 +16,15 @@ const GATEWAY_AUDIENCE: &str = "aedile-gateway";
 pub(super) enum Who {
     Kubernetes(Arc<Account>),
     /// The holder of a state folder's token, who could as well open the folder.
-    Owner { name: String, namespace: String },
+    Owner {
+        name: String,
+        namespace: String,
+    },
     /// It may start runs in its namespace and follow them. It may not read payloads, nor approve anything.
-    Key { name: String, namespace: String },
+    Key {
+        name: String,
+        namespace: String,
+    },
 }
 
 impl Who {
@@ -26,9 +32,14 @@ impl Who {
         let (who, needed) = match (token, &context.site) {
             (Some(secret), _) if secret.starts_with(API_KEY_PREFIX) => {
                 let key = context.ledger.key_with(secret).await?;
-                (key.map(|key| Self::Key { name: key.identity(), namespace: key.namespace }), "an API key that has not been revoked")
+                (
+                    key.map(|key| Self::Key { name: key.identity(), namespace: key.namespace }),
+                    "an API key that has not been revoked",
+                )
             }
-            (_, Site::Local(owner)) => (token.and_then(|token| owner.holding(token)), "an API key, or the token in STATE/token"),
+            (_, Site::Local(owner)) => {
+                (token.and_then(|token| owner.holding(token)), "an API key, or the token in STATE/token")
+            }
             (_, Site::Release(release)) => {
                 let mut account = None;
                 for audience in [None, Some(GATEWAY_AUDIENCE)] {
@@ -36,7 +47,10 @@ impl Who {
                         account = release.cluster.bearer(token, audience).await?;
                     }
                 }
-                (account.map(Self::Kubernetes), "a bearer token or a client certificate that the cluster accepts")
+                (
+                    account.map(Self::Kubernetes),
+                    "a bearer token or a client certificate that the cluster accepts",
+                )
             }
         };
         who.ok_or_else(|| Error::Unauthenticated(format!("this needs {needed}")))
@@ -53,7 +67,9 @@ impl Who {
         match self {
             Self::Kubernetes(account) => context.release()?.cluster.allows(account, right, within).await,
             Self::Owner { .. } => Ok(true),
-            Self::Key { namespace, .. } => Ok(within == Some(namespace) && matches!(right, Right::Create | Right::Get)),
+            Self::Key { namespace, .. } => {
+                Ok(within == Some(namespace) && matches!(right, Right::Create | Right::Get))
+            }
         }
     }
 
@@ -70,11 +86,18 @@ impl Who {
         let namespace = match self {
             Self::Owner { namespace, .. } | Self::Key { namespace, .. } => namespace.as_str(),
             Self::Kubernetes(account) => {
-                let own = account.name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split(':').next());
+                let own = account
+                    .name
+                    .strip_prefix("system:serviceaccount:")
+                    .and_then(|rest| rest.split(':').next());
                 own.ok_or_else(|| Error::Forbidden("the gateway is for ServiceAccounts and API keys".into()))?
             }
         };
         self.require(Right::Create, Some(namespace), context).await?;
-        Ok(Admitted { name: self.name().to_owned(), namespace: namespace.to_owned(), home: context.ledger.home(namespace).await? })
+        Ok(Admitted {
+            name: self.name().to_owned(),
+            namespace: namespace.to_owned(),
+            home: context.ledger.home(namespace).await?,
+        })
     }
 }

@@ -11,8 +11,17 @@ use serde_json::{Value, json};
 use crate::release::{Http, Release, submission};
 
 const KEPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/openapi.json");
-const RIGHTS: [&str; 9] =
-    ["create runs", "get runs", "list runs", "update runs", "get runs/log", "delete runs/log", "create runs/keys", "list runs/keys", "delete runs/keys"];
+const RIGHTS: [&str; 9] = [
+    "create runs",
+    "get runs",
+    "list runs",
+    "update runs",
+    "get runs/log",
+    "delete runs/log",
+    "create runs/keys",
+    "list runs/keys",
+    "delete runs/keys",
+];
 
 #[test]
 fn the_document_in_docs_is_the_generated_one() {
@@ -45,7 +54,8 @@ impl Scene {
         let node = release.node(&SecretKey::generate()).await.ledger;
         node.heartbeat(Heartbeat { health: health.into(), ..Heartbeat::default() }).await.unwrap();
         let policy = release.ledger.in_force("cases").await.unwrap().leaf.to_string();
-        let own = release.ledger.submit(Submission { by: "ada".into(), ..submission("cases") }).await.unwrap().run;
+        let own =
+            release.ledger.submit(Submission { by: "ada".into(), ..submission("cases") }).await.unwrap().run;
         release.ledger.create_key("cases", "tickets", "ada").await.unwrap();
         Self { release, finished, pending, own, policy }
     }
@@ -57,17 +67,24 @@ impl Scene {
 
     async fn call(&self, user: &Http, Route { id, method, path, .. }: &Route) -> Response {
         let run = match id.as_str() {
-"resumeRun" => self.pending,
-"getOutcome" | "withdrawRun" => self.own,
-_ => self.finished,
-}.to_string();
-        let values =
-            [("{namespace}", "cases"), ("{name}", "tickets"), ("{org}", "legal"), ("{run}", &run), ("{digest}", &self.policy)];
+            "resumeRun" => self.pending,
+            "getOutcome" | "withdrawRun" => self.own,
+            _ => self.finished,
+        }
+        .to_string();
+        let values = [
+            ("{namespace}", "cases"),
+            ("{name}", "tickets"),
+            ("{org}", "legal"),
+            ("{run}", &run),
+            ("{digest}", &self.policy),
+        ];
         let path = values.iter().fold(path.clone(), |path, (name, value)| path.replace(name, value));
         let call = user.call(method, &path);
         let call = match id.as_str() {
             "startRun" => call.json(&json!({"agent": "reader", "message": "Hello"})),
             "createKey" => call.json(&json!({"name": "wiki"})),
+            "revokeConsent" => call.json(&json!({"agent": "reader", "family": "write"})),
             "answerRun" => call.json(&json!({"answer": "done"})),
             "getRun" | "listRunEntries" | "followRun" => call.query(&[("payloads", true)]),
             "listRuns" => call.query(&[("namespace", "cases")]),

@@ -123,7 +123,11 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
 /// Half a surrogate pair is no text, so such a string keeps its escapes, which the classifier reads too.
 fn unquoted(literal: &str) -> Cow<'_, str> {
     let inner = &literal[1..literal.len() - 1];
-    if inner.contains('\\') { serde_json::from_str::<String>(literal).map_or(inner.into(), Cow::from) } else { inner.into() }
+    if inner.contains('\\') {
+        serde_json::from_str::<String>(literal).map_or(inner.into(), Cow::from)
+    } else {
+        inner.into()
+    }
 }
 
 impl<'de> Deserialize<'de> for Body {
@@ -159,7 +163,9 @@ mod tests {
     #[test]
     fn every_string_is_seen_with_its_path() {
         let mut seen = Vec::new();
-        Body::parse(ODD.as_bytes()).unwrap().texts(|text| seen.push(format!("{} {}", text.path.join("."), text.read())));
+        Body::parse(ODD.as_bytes())
+            .unwrap()
+            .texts(|text| seen.push(format!("{} {}", text.path.join("."), text.read())));
         assert_eq!(seen, ["a.bb x\"}:", "a.bb.c \\", "a y", "d \\ud800 é"]);
     }
 
@@ -167,6 +173,9 @@ mod tests {
     fn rewriting_changes_nothing_else() {
         let body = Body::parse(ODD.as_bytes()).unwrap();
         let body = body.rewritten(|text| (text.read() == "y").then(|| "\"z\"".to_owned())).unwrap();
-        assert_eq!(body.raw("a").unwrap().get(), r#"[{"b\u0062" : "x\"}:", "bb": {"c": ["\\", 1e400]}}, "\"z\""]"#);
+        assert_eq!(
+            body.raw("a").unwrap().get(),
+            r#"[{"b\u0062" : "x\"}:", "bb": {"c": ["\\", 1e400]}}, "\"z\""]"#
+        );
     }
 }

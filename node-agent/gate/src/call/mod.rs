@@ -15,7 +15,9 @@ use aedile_ledger::{
     Digest, Entry, Event, Receipt, Record, RunId, StepId,
     entry::{Call, Failure, Served, Usage},
 };
-use aedile_policies::{Form, Health, Label, Placement, PlacementFacts, Verdict, candidates, place, redact::Mapping};
+use aedile_policies::{
+    Form, Health, Label, Placement, PlacementFacts, Verdict, candidates, place, redact::Mapping,
+};
 
 use self::scan::{Entities, Prose};
 pub use self::{
@@ -119,7 +121,17 @@ impl<'a> CallGate<'a> {
         if request.unreadable {
             label.add_source("unreadable", Class::Restricted, false);
         }
-        Self { request, perimeter, recorder, lease, only, label, analysed: 0, entities: Entities::new(), redacted: None }
+        Self {
+            request,
+            perimeter,
+            recorder,
+            lease,
+            only,
+            label,
+            analysed: 0,
+            entities: Entities::new(),
+            redacted: None,
+        }
     }
 
     /// Clears the request for the next analyzer that has yet to see it. Call it until there is none.
@@ -133,7 +145,8 @@ impl<'a> CallGate<'a> {
                 self.label.add_source(&format!("{name}#analyzer:unseen"), analyzer.class, false);
             } else {
                 let (id, label) = (RunId::call(), self.label.clone());
-                let decision = Event::Analysis { policy: self.perimeter.digest, label, analyzer: name.clone() };
+                let decision =
+                    Event::Analysis { policy: self.perimeter.digest, label, analyzer: name.clone() };
                 let record = Record::new(Entry::of_call(namespace, id, decision), None)?;
                 let receipt = self.recorder.record(org, id, vec![record]).await?;
                 let call = AnalyzerCall { analyzer: analyzer.clone(), texts: vec![Prose::of(body).text] };
@@ -146,7 +159,10 @@ impl<'a> CallGate<'a> {
 
     /// Takes the answer to the call that was last cleared. It can only raise the class.
     pub fn analysed(&mut self, entities: &[Entity]) {
-        let Some((name, analyzer)) = self.perimeter.policy.material.analyzers.iter().nth(self.analysed) else { return };
+        let Some((name, analyzer)) = self.perimeter.policy.material.analyzers.iter().nth(self.analysed)
+        else {
+            return;
+        };
         let prose = OnceCell::new();
         for finding in entities.iter().map(|entity| finding(name, analyzer, entity)) {
             self.label.add_finding(&finding.cause, finding.class, false);
@@ -168,7 +184,10 @@ impl<'a> CallGate<'a> {
 
     pub fn decide(&mut self, health: BTreeMap<String, Health>) -> Decision {
         let (request, rules) = (self.request, &self.perimeter.policy.rules);
-        let reserved = Usage { input: request.text_bytes.div_ceil(BYTES_PER_TOKEN) as u64, output: request.output_limit };
+        let reserved = Usage {
+            input: request.text_bytes.div_ceil(BYTES_PER_TOKEN) as u64,
+            output: request.output_limit,
+        };
         let embeddings = request.api == Api::Embeddings;
         // Each text of a batch has the context to itself.
         let tokens = if embeddings { 0 } else { reserved.input.saturating_add(reserved.output) };
@@ -188,7 +207,8 @@ impl<'a> CallGate<'a> {
     /// How the substrates stood, but for the one that was chosen.
     pub fn others(&self, Decision(call): &Decision) -> Vec<Verdict> {
         let all = candidates(&self.perimeter.policy.rules, &call.label, &call.facts).into_iter();
-        all.filter_map(|(name, verdict)| (Some(name) != call.placement.destination()).then_some(verdict)).collect()
+        all.filter_map(|(name, verdict)| (Some(name) != call.placement.destination()).then_some(verdict))
+            .collect()
     }
 
     /// Returns once the decision is on disk. A request is never briefed: there is no run to go on from a brief.
@@ -201,7 +221,8 @@ impl<'a> CallGate<'a> {
         };
         let (by, reserved, failure) = (by.clone(), call.reserved, Some(Failure::Abandoned));
         let served = Served { by, substrate: substrate.clone(), reserved, usage: None, failure };
-        let (receipt, tab) = Tab::new(self.recorder.clone(), org.clone(), namespace.clone(), id, served).open(record).await?;
+        let (receipt, tab) =
+            Tab::new(self.recorder.clone(), org.clone(), namespace.clone(), id, served).open(record).await?;
 
         let redacted = self.redacted.as_ref().filter(|_| call.facts.form == Form::Redacted);
         let body = redacted.map_or(body, |redacted| &redacted.body).clone();
@@ -229,7 +250,12 @@ impl<'a> CallGate<'a> {
         if !self.lease.is_live() {
             self.lease.live().await;
         }
-        let terms = Terms { id: StepId { run: id, seq: 0 }, label, lease: self.lease.clone(), time_left: Duration::MAX };
+        let terms = Terms {
+            id: StepId { run: id, seq: 0 },
+            label,
+            lease: self.lease.clone(),
+            time_left: Duration::MAX,
+        };
         Clearance::new(receipt, step, terms)
     }
 }

@@ -73,9 +73,15 @@ impl Prose {
     /// Adds the part of `finding` that lies in each string.
     pub fn divide(&self, finding: &Finding, entities: &mut Entities) {
         let first = self.places.partition_point(|place| place.end <= finding.span.start);
-        let touched = self.places.iter().enumerate().skip(first).take_while(|(_, place)| place.start < finding.span.end);
+        let touched = self
+            .places
+            .iter()
+            .enumerate()
+            .skip(first)
+            .take_while(|(_, place)| place.start < finding.span.end);
         for (number, place) in touched {
-            let span = finding.span.start.saturating_sub(place.start)..finding.span.end.min(place.end) - place.start;
+            let span =
+                finding.span.start.saturating_sub(place.start)..finding.span.end.min(place.end) - place.start;
             entities.entry(number).or_default().push(Finding { span, ..finding.clone() });
         }
     }

@@ -20,13 +20,20 @@ pub struct Tab {
 }
 
 impl Tab {
-    pub(super) fn new(recorder: Arc<Recorder>, org: String, namespace: String, id: RunId, served: Served) -> Self {
+    pub(super) fn new(
+        recorder: Arc<Recorder>,
+        org: String,
+        namespace: String,
+        id: RunId,
+        served: Served,
+    ) -> Self {
         Self { recorder, org, namespace, id, served: Some(served) }
     }
 
     pub fn answered(&mut self, usage: Option<aedile_engine::Usage>) {
         if let Some(served) = &mut self.served {
-            served.usage = usage.map(|usage| aedile_ledger::entry::Usage { input: usage.input, output: usage.output });
+            served.usage =
+                usage.map(|usage| aedile_ledger::entry::Usage { input: usage.input, output: usage.output });
             served.failure = None;
         }
     }
@@ -53,7 +60,8 @@ impl Tab {
 
 impl Drop for Tab {
     fn drop(&mut self) {
-        let entry = self.served.take().map(|served| Entry::of_call(&self.namespace, self.id, Event::Served(served)));
+        let entry =
+            self.served.take().map(|served| Entry::of_call(&self.namespace, self.id, Event::Served(served)));
         // An entry of names and numbers can always be written.
         if let Some(Ok(record)) = entry.map(|entry| Record::new(entry, None)) {
             self.recorder.defer(&self.org, self.id, record);

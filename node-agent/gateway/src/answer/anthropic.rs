@@ -46,9 +46,17 @@ impl Writer for Message {
             return;
         }
         if !std::mem::replace(&mut self.has_text, true) {
-            event("content_block_start", json!({"index": 0, "content_block": {"type": "text", "text": ""}}), events);
+            event(
+                "content_block_start",
+                json!({"index": 0, "content_block": {"type": "text", "text": ""}}),
+                events,
+            );
         }
-        event("content_block_delta", json!({"index": 0, "delta": {"type": "text_delta", "text": text}}), events);
+        event(
+            "content_block_delta",
+            json!({"index": 0, "delta": {"type": "text_delta", "text": text}}),
+            events,
+        );
     }
 
     fn end(&self, completion: &Completion, events: &mut Events) {
@@ -57,7 +65,11 @@ impl Writer for Message {
         }
         for (index, call) in (usize::from(self.has_text)..).zip(&completion.tool_calls) {
             let delta = json!({"type": "input_json_delta", "partial_json": call.arguments.to_string()});
-            event("content_block_start", json!({"index": index, "content_block": tool_use(call, &json!({}))}), events);
+            event(
+                "content_block_start",
+                json!({"index": index, "content_block": tool_use(call, &json!({}))}),
+                events,
+            );
             event("content_block_delta", json!({"index": index, "delta": delta}), events);
             event("content_block_stop", json!({"index": index}), events);
         }

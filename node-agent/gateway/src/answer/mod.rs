@@ -56,7 +56,10 @@ fn writer(asked: &Asked, id: RunId, model: &str) -> Box<dyn Writer> {
     }
 }
 
-pub(crate) fn served(Served { step, substrate, class, answer, mut tab, mapping }: Served, asked: &Asked) -> Response {
+pub(crate) fn served(
+    Served { step, substrate, class, answer, mut tab, mapping }: Served,
+    asked: &Asked,
+) -> Response {
     let mut response = match answer {
         Passed::Json(json, usage) => {
             tab.answered(usage);
@@ -74,7 +77,9 @@ pub(crate) fn served(Served { step, substrate, class, answer, mut tab, mapping }
             let (writer, mapping) = (writer(asked, step.run, &substrate), mapping.unwrap_or_default());
             let restorer = for_text(&mapping, asked).restorer();
             let live = Live { api: asked.api, stream, tab, writer, mapping, restorer, begun: false };
-            let events = stream::unfold(live, async |mut live| Some((Ok::<_, Infallible>(live.next().await?.0), live)));
+            let events = stream::unfold(live, async |mut live| {
+                Some((Ok::<_, Infallible>(live.next().await?.0), live))
+            });
             of_events(Body::from_stream(events))
         }
     };
@@ -111,7 +116,8 @@ struct Live {
 impl Live {
     async fn next(&mut self) -> Option<Events> {
         let (piece, mut events) = (self.stream.next().await?, Events::default());
-        let is_first = matches!(piece, Ok(Piece::Text(_) | Piece::End(_))) && !std::mem::replace(&mut self.begun, true);
+        let is_first =
+            matches!(piece, Ok(Piece::Text(_) | Piece::End(_))) && !std::mem::replace(&mut self.begun, true);
         if is_first {
             self.writer.begin(&mut events);
         }
@@ -120,14 +126,18 @@ impl Live {
             Ok(Piece::Text(text)) => self.writer.text(&self.restorer.push(&text), &mut events),
             Ok(Piece::End(mut completion)) => {
                 // A very short text is held back to the end, as it might have opened a thought.
-                let unsent = self.restorer.push(if is_first { &completion.text } else { "" }) + &self.restorer.finish();
+                let unsent = self.restorer.push(if is_first { &completion.text } else { "" })
+                    + &self.restorer.finish();
                 self.writer.text(&unsent, &mut events);
                 restore_calls(&self.mapping, &mut completion);
                 self.writer.end(&completion, &mut events);
             }
             Err(failure) => {
                 self.tab.failed(Failure::InvalidResponse);
-                events.push((self.api == Api::Messages).then_some("error"), &Refusal::from(failure).json().to_string());
+                events.push(
+                    (self.api == Api::Messages).then_some("error"),
+                    &Refusal::from(failure).json().to_string(),
+                );
             }
         }
         Some(events)

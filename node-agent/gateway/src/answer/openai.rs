@@ -15,7 +15,12 @@ pub(super) struct Chat {
 
 impl Chat {
     pub fn new(id: RunId, model: &str, streams_usage: bool) -> Self {
-        Self { id: format!("chatcmpl-{id}"), model: model.to_owned(), created: jiff::Timestamp::now().as_second(), streams_usage }
+        Self {
+            id: format!("chatcmpl-{id}"),
+            model: model.to_owned(),
+            created: jiff::Timestamp::now().as_second(),
+            streams_usage,
+        }
     }
 
     fn object(&self, kind: &str, choices: Value) -> Value {

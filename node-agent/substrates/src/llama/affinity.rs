@@ -17,7 +17,10 @@ pub(crate) struct Prefix(u64);
 
 impl Prefix {
     pub fn of_run(request: &ModelRequest) -> Self {
-        let question = request.messages.first().and_then(|first| if let Message::User(text) = first { Some(text) } else { None });
+        let question = request
+            .messages
+            .first()
+            .and_then(|first| if let Message::User(text) = first { Some(text) } else { None });
         Self(hash((&request.system, question)))
     }
 
@@ -56,7 +59,8 @@ mod tests {
 
     fn prefix(turns: &[&str]) -> Prefix {
         let roles = ["system"].into_iter().chain(["user", "assistant"].into_iter().cycle());
-        let messages: Value = roles.zip(turns).map(|(role, text)| json!({"role": role, "content": text})).collect();
+        let messages: Value =
+            roles.zip(turns).map(|(role, text)| json!({"role": role, "content": text})).collect();
         Prefix::of_call(&Body::parse(json!({"messages": messages}).to_string().as_bytes()).unwrap())
     }
 

@@ -120,7 +120,8 @@ impl Relays {
         let relays = lock(&self.relays);
         let any_ready = relays.values().any(|relay| relay.ready.load(Relaxed));
         let usable = relays.iter().filter(|(_, relay)| !any_ready || relay.ready.load(Relaxed));
-        let loads: Vec<_> = usable.map(|(address, relay)| (*address, relay.in_flight.load(Relaxed))).collect();
+        let loads: Vec<_> =
+            usable.map(|(address, relay)| (*address, relay.in_flight.load(Relaxed))).collect();
         let relay = &relays[prefix.choose(&loads).ok_or_else(no_endpoints)?];
         relay.in_flight.fetch_add(1, Relaxed);
         Ok(Booking(relay.clone()))

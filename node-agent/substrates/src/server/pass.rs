@@ -61,7 +61,8 @@ pub struct Stream {
 
 impl Server {
     pub(crate) async fn pass(&self, forward: &Forward) -> Result<Passed, Failure> {
-        let (key, embeddings) = (self.key()?, (forward.api == Api::Embeddings).then(|| self.embeddings_url()));
+        let (key, embeddings) =
+            (self.key()?, (forward.api == Api::Embeddings).then(|| self.embeddings_url()));
         let url = embeddings.as_ref().unwrap_or(&self.chat_url);
         self.exchange(forward, url, key.as_ref()).await.map_err(|failure| failure.at(url, key.as_ref()))
     }
@@ -74,13 +75,15 @@ impl Server {
             let why = "`n` must be 1 for a request that is redacted, or translated for this substrate";
             return Err(Failure::new(FailureKind::Rejected, why));
         }
-        let response = self.post(url, self.format.translate(*api, body, &self.model, url)?.into(), key).await?;
+        let response =
+            self.post(url, self.format.translate(*api, body, &self.model, url)?.into(), key).await?;
         if !response.status().is_success() {
             return Err(http::refusal(response).await);
         }
         let (wants_stream, is_json) = (is_streamed(body), http::is_json(&response));
         if embeddings || (verbatim && is_json && !wants_stream) {
-            let json = http::read(response, if embeddings { MAX_EMBEDDINGS_MIB } else { MAX_REPLY_MIB }).await?;
+            let json =
+                http::read(response, if embeddings { MAX_EMBEDDINGS_MIB } else { MAX_REPLY_MIB }).await?;
             let usage = usage_of(&json)?;
             return Ok(Passed::Json(json.into(), usage));
         }
@@ -148,7 +151,10 @@ impl Stream {
         let text = reply.accept(name.as_deref(), &data)?;
         if !self.verbatim {
             self.ready.extend((!text.is_empty()).then(|| Piece::Text(text.to_owned())));
-        } else if reply.has_begun() && !data.is_empty() && !(self.hides_usage && reply.usage() != before && has_no_choice(&data)) {
+        } else if reply.has_begun()
+            && !data.is_empty()
+            && !(self.hides_usage && reply.usage() != before && has_no_choice(&data))
+        {
             self.ready.push_back(Piece::Event(name, data));
         }
         if reply.has_ended() { self.end() } else { Ok(()) }

@@ -54,7 +54,8 @@ mod tests {
     async fn one_organisation_can_neither_fill_the_queue_nor_keep_another_behind_its_own() {
         let queue = Queue::new(1);
         let held = queue.turn("busy").await.unwrap();
-        let mut busy: Vec<_> = (0..MAX_WAITING).map(|_| Box::pin(tokio::task::unconstrained(queue.turn("busy")))).collect();
+        let mut busy: Vec<_> =
+            (0..MAX_WAITING).map(|_| Box::pin(tokio::task::unconstrained(queue.turn("busy")))).collect();
         for waiting in &mut busy {
             assert!(poll!(waiting).is_pending());
         }

@@ -50,11 +50,16 @@ impl AppApi for User {
     }
 
     async fn revoke_key(&self, namespace: &str, name: &str, _by: &str) -> Result<ApiKey, Error> {
-        self.json(Call::post(of_namespace(namespace, &format!("keys/{}/revoke", segment(name))), Vec::new())).await
+        self.json(Call::post(of_namespace(namespace, &format!("keys/{}/revoke", segment(name))), Vec::new()))
+            .await
     }
 
     async fn exposed(&self, namespace: &str, target: Option<&str>) -> Result<Vec<Exposed>, Error> {
-        self.json(get_with(of_namespace(namespace, "exposed"), &ExposedQuery { target: target.map(str::to_owned) })?).await
+        self.json(get_with(
+            of_namespace(namespace, "exposed"),
+            &ExposedQuery { target: target.map(str::to_owned) },
+        )?)
+        .await
     }
 
     async fn outcome(&self, run: RunId, wait: Duration, _by: &str) -> Result<RunView, Error> {

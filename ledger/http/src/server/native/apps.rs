@@ -14,12 +14,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, rights::named, shapes};
+use crate::door::Admitted;
 use crate::server::{
     Reply, Shared,
     caller::{Node, User},
     cluster::Right,
 };
-use crate::door::Admitted;
 
 /// A node asks here who the bearer of a token is.
 pub const ADMIT: &str = "/node/v1/admit";
@@ -63,7 +63,11 @@ pub(super) fn operations() -> Vec<Operation> {
             .query::<ExposedQuery>()
             .returns::<Vec<shape::Exposed>>(),
         Operation::get("/runs/{run}/outcome", outcome)
-            .about("getOutcome", "A run once it has ended or parked, with its answer if an app may have that", OWN_RUN)
+            .about(
+                "getOutcome",
+                "A run once it has ended or parked, with its answer if an app may have that",
+                OWN_RUN,
+            )
             .query::<OutcomeQuery>()
             .returns::<shapes::Run>(),
         Operation::post("/runs/{run}/withdraw", withdraw)

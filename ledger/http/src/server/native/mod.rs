@@ -3,6 +3,7 @@
 //! Each route is declared once, as an [`Operation`]. The router and the OpenAPI document are both made
 //! from those.
 
+pub(crate) mod apps;
 mod events;
 mod logs;
 mod operation;
@@ -37,6 +38,7 @@ fn operations() -> Vec<Operation> {
         requests::operations(),
         usage::operations(),
         logs::operations(),
+        apps::operations(),
         own,
     ]
     .into_iter()

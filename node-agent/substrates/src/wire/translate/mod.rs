@@ -24,7 +24,12 @@ struct Object<'a>(BTreeMap<&'a str, Cow<'a, RawValue>>);
 impl<'a> Object<'a> {
     /// All of `body` but the fields named in `without`.
     fn of(body: &'a Body, without: &[&str]) -> Self {
-        Self(body.fields().filter(|(name, _)| !without.contains(name)).map(|(name, value)| (name, value.into())).collect())
+        Self(
+            body.fields()
+                .filter(|(name, _)| !without.contains(name))
+                .map(|(name, value)| (name, Cow::Borrowed(value)))
+                .collect(),
+        )
     }
 
     fn set(&mut self, name: &'a str, value: impl Serialize) {
@@ -51,12 +56,16 @@ impl Format {
         let request = match (api, self) {
             (Api::Messages, Self::Anthropic) | (Api::Embeddings, Self::OpenAi) => Ok(Object::of(body, &[])),
             (Api::ChatCompletions, Self::OpenAi) => counted(Object::of(body, &[]), body, base),
-            (Api::Messages, Self::OpenAi) => to_openai::request(body).and_then(|request| counted(request, body, base)),
+            (Api::Messages, Self::OpenAi) => {
+                to_openai::request(body).and_then(|request| counted(request, body, base))
+            }
             (Api::ChatCompletions, Self::Anthropic) => to_anthropic::request(body),
             (Api::Embeddings, Self::Anthropic) => Err("this API has no embeddings".to_owned()),
         };
         let request = request.map_err(|why| Failure::new(FailureKind::Rejected, why))?.with("model", model);
-        let mut json = Vec::with_capacity(request.0.iter().map(|(name, value)| name.len() + value.get().len() + 4).sum::<usize>() + 2);
+        let mut json = Vec::with_capacity(
+            request.0.iter().map(|(name, value)| name.len() + value.get().len() + 4).sum::<usize>() + 2,
+        );
         serde_json::to_writer(&mut json, &request).expect("these maps have strings for keys");
         Ok(json)
     }
@@ -96,8 +105,8 @@ pub fn usage_of(answer: &[u8]) -> Result<Option<Usage>, Failure> {
         cache_read_input_tokens: Option<u64>,
         output_tokens: Option<u64>,
     }
-    let Answer { usage, error } =
-        serde_json::from_slice(answer).map_err(|error| Failure::invalid(format!("the answer cannot be read: {error}")))?;
+    let Answer { usage, error } = serde_json::from_slice(answer)
+        .map_err(|error| Failure::invalid(format!("the answer cannot be read: {error}")))?;
     if let Some(error) = error {
         return Err(http::reported(&error));
     }

@@ -9,10 +9,32 @@ use crate::wire::{anthropic::DEFAULT_MAX_TOKENS, ids::CallIds, items, text};
 
 /// What is spelt differently, and then what only tunes or labels a call and cannot be said at all.
 const NOT_COPIED: &[&str] = &[
-    "max_completion_tokens", "n", "parallel_tool_calls", "response_format", "stop", "tool_choice", "tools", "user",
-    "frequency_penalty", "logit_bias", "logprobs", "metadata", "modalities", "prediction", "presence_penalty",
-    "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "reasoning_effort", "safety_identifier",
-    "seed", "service_tier", "store", "stream_options", "top_logprobs", "verbosity",
+    "max_completion_tokens",
+    "n",
+    "parallel_tool_calls",
+    "response_format",
+    "stop",
+    "tool_choice",
+    "tools",
+    "user",
+    "frequency_penalty",
+    "logit_bias",
+    "logprobs",
+    "metadata",
+    "modalities",
+    "prediction",
+    "presence_penalty",
+    "prompt_cache_key",
+    "prompt_cache_options",
+    "prompt_cache_retention",
+    "reasoning_effort",
+    "safety_identifier",
+    "seed",
+    "service_tier",
+    "store",
+    "stream_options",
+    "top_logprobs",
+    "verbosity",
 ];
 const ANY_OBJECT: &str = "Answer with one JSON object and nothing else.";
 
@@ -76,7 +98,8 @@ pub(super) fn request(body: &Body) -> Result<Object<'_>, String> {
 
 fn tool(Tool { function }: Tool<'_>) -> Object<'_> {
     let tool = Object::default().with("name", function.name).with_any("description", function.description);
-    let tool = tool.with("input_schema", json!({"type": "object"})).with_any("input_schema", function.parameters);
+    let tool =
+        tool.with("input_schema", json!({"type": "object"})).with_any("input_schema", function.parameters);
     tool.with_any("strict", function.strict.filter(|strict| *strict))
 }
 
@@ -97,7 +120,8 @@ fn tool_choice(body: &Body) -> Result<Value, String> {
 
 /// The system prompt and the turns. Roles must alternate, so the results of one turn's calls share a message.
 fn conversation(messages: &[Value]) -> Result<(Vec<Value>, Vec<Value>), String> {
-    let mut ids = CallIds::new(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)));
+    let mut ids =
+        CallIds::new(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)));
     let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
     for message in messages {
         let mut said = blocks(&message["content"])?;

@@ -9,8 +9,19 @@ use crate::wire::{ids::CallIds, openai::MAX_ID_BYTES, text};
 
 /// What is spelt differently, and then what only tunes or labels a call and cannot be said at all.
 const NOT_COPIED: &[&str] = &[
-    "metadata", "output_config", "stop_sequences", "system", "tool_choice", "tools",
-    "cache_control", "context_management", "diagnostics", "inference_geo", "service_tier", "speed", "thinking",
+    "metadata",
+    "output_config",
+    "stop_sequences",
+    "system",
+    "tool_choice",
+    "tools",
+    "cache_control",
+    "context_management",
+    "diagnostics",
+    "inference_geo",
+    "service_tier",
+    "speed",
+    "thinking",
 ];
 
 #[derive(Deserialize)]
@@ -43,7 +54,8 @@ pub(super) fn request(body: &Body) -> Result<Object<'_>, String> {
     for turn in &turns {
         append(&mut messages, turn, &mut ids)?;
     }
-    let user = body.get::<Value>("metadata")?.and_then(|metadata| Some(metadata["user_id"].as_str()?.to_owned()));
+    let user =
+        body.get::<Value>("metadata")?.and_then(|metadata| Some(metadata["user_id"].as_str()?.to_owned()));
     let mut request = Object::of(body, NOT_COPIED)
         .with("messages", messages)
         .with_any("stop", body.raw("stop_sequences"))
@@ -58,7 +70,8 @@ pub(super) fn request(body: &Body) -> Result<Object<'_>, String> {
     }
     if let Some(OutputConfig { format: Some(Schema { schema }) }) = body.get("output_config")? {
         let named = Object::default().with("name", "answer").with("schema", schema);
-        request.set("response_format", Object::default().with("type", "json_schema").with("json_schema", named));
+        request
+            .set("response_format", Object::default().with("type", "json_schema").with("json_schema", named));
     }
     Ok(request)
 }
@@ -89,11 +102,14 @@ fn append<'a>(messages: &mut Vec<Value>, turn: &'a Value, ids: &mut CallIds<'a>)
             "thinking" | "redacted_thinking" => {}
             "tool_use" => {
                 let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
-                calls.push(json!({"id": ids.for_call(text(&block["id"])), "type": "function", "function": function}));
+                calls.push(
+                    json!({"id": ids.for_call(text(&block["id"])), "type": "function", "function": function}),
+                );
             }
             "tool_result" => {
                 // A tool's message holds only text.
-                let (texts, media): (Vec<_>, Vec<_>) = converted(&block["content"])?.into_iter().partition(is_text);
+                let (texts, media): (Vec<_>, Vec<_>) =
+                    converted(&block["content"])?.into_iter().partition(is_text);
                 let id = ids.for_result(text(&block["tool_use_id"]));
                 messages.push(json!({"role": "tool", "tool_call_id": id, "content": content(texts)}));
                 said.extend(media);
@@ -119,7 +135,9 @@ fn part(block: &Value) -> Result<Value, String> {
     Ok(match (text(&block["type"]), text(&source["type"])) {
         ("text", _) => json!({"type": "text", "text": block["text"]}),
         ("document", "text") => json!({"type": "text", "text": source["data"]}),
-        ("document", "base64") => json!({"type": "file", "file": {"filename": "document.pdf", "file_data": url()}}),
+        ("document", "base64") => {
+            json!({"type": "file", "file": {"filename": "document.pdf", "file_data": url()}})
+        }
         ("image", "base64") => json!({"type": "image_url", "image_url": {"url": url()}}),
         (other, _) => return Err(no_counterpart(format_args!("this content of type {other:?}"))),
     })
