@@ -8,6 +8,7 @@ mod care;
 mod desk;
 mod evidence;
 mod explain;
+mod gateway;
 mod policy;
 mod run;
 mod status;

@@ -73,23 +73,38 @@ async fn mcp_offers_what_is_exposed_and_nothing_else() {
     let mut desk = desk().await;
     let inputs = json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}});
     let steps = json!([{"name": "ask", "agent": "reviewer", "message": "Greet ${inputs.name}"}]);
-    desk.more.push(object("Workflow", "greet", json!({"exposed": true, "inputs": inputs, "steps": steps, "output": "${steps.ask.output}"})));
+    desk.more.push(object(
+        "Workflow",
+        "greet",
+        json!({"exposed": true, "inputs": inputs, "steps": steps, "output": "${steps.ask.output}"}),
+    ));
     desk.outside.answer(|request| Reply::say(format!("<{}>", request.user_text())));
     let served = desk.serve().await;
 
     let tools = rpc(&served, "tools/list", json!({})).await["result"]["tools"].clone();
-    assert_eq!([0, 1, 2, 3].map(|at| tools[at]["name"].as_str()), [Some("helper"), Some("workflow__greet"), Some("run_outcome"), None]);
+    assert_eq!(
+        [0, 1, 2, 3].map(|at| tools[at]["name"].as_str()),
+        [Some("helper"), Some("workflow__greet"), Some("run_outcome"), None]
+    );
     assert_eq!((&tools[0]["description"], &tools[1]["inputSchema"]), (&json!("Helps."), &inputs));
-    let call = async |name: &str, arguments: Value| rpc(&served, "tools/call", json!({"name": name, "arguments": arguments})).await;
+    let call = async |name: &str, arguments: Value| {
+        rpc(&served, "tools/call", json!({"name": name, "arguments": arguments})).await
+    };
     assert_eq!(call("helper", json!({"message": "Hi"})).await["result"]["content"][0]["text"], "<Hi>");
-    assert_eq!(call("workflow__greet", json!({"name": "Ada"})).await["result"]["content"][0]["text"], "<Greet Ada>");
+    assert_eq!(
+        call("workflow__greet", json!({"name": "Ada"})).await["result"]["content"][0]["text"],
+        "<Greet Ada>"
+    );
     assert_eq!(call("workflow__greet", json!({})).await["result"]["isError"], true);
     assert!(call("reviewer", json!({"message": "Hi"})).await["error"].is_object());
 
     desk.script_a_review();
     let withheld = call("helper", json!({"message": "Fee?"})).await;
     let again = call("run_outcome", json!({"run": desk.latest_run().await})).await;
-    assert!(withheld["result"]["isError"] == true && withheld == again && !again.to_string().contains("4,200"), "{again}");
+    assert!(
+        withheld["result"]["isError"] == true && withheld == again && !again.to_string().contains("4,200"),
+        "{again}"
+    );
     let from_a_page = served.post("/mcp", &json!({})).header("origin", "https://page.example");
     Answer::to(from_a_page).await.is(403);
 }

@@ -42,11 +42,25 @@ async fn a_key_calls_models_and_starts_runs_until_it_is_revoked() {
     desk.more.push(object("Agent", "helper", json!({"mission": "Help.", "exposed": true})));
     let served = desk.serve().await;
     let key = new_key(&desk, "tickets").await;
-    let ask = || served.client.post(format!("{}{MESSAGES}", served.url)).header("x-api-key", &key).json(&asking("Hi", json!({})));
+    let ask = || {
+        served
+            .client
+            .post(format!("{}{MESSAGES}", served.url))
+            .header("x-api-key", &key)
+            .json(&asking("Hi", json!({})))
+    };
     Answer::to(ask()).await.is(200);
 
-    let get = |path: String| Answer::to(served.client.get(format!("{}/api/v1{path}", served.url)).bearer_auth(&key));
-    let start = |token, agent| Answer::to(served.post_as(token, "/api/v1/namespaces/default/runs", &json!({"agent": agent, "message": "Hi"})));
+    let get = |path: String| {
+        Answer::to(served.client.get(format!("{}/api/v1{path}", served.url)).bearer_auth(&key))
+    };
+    let start = |token, agent| {
+        Answer::to(served.post_as(
+            token,
+            "/api/v1/namespaces/default/runs",
+            &json!({"agent": agent, "message": "Hi"}),
+        ))
+    };
     for (agent, answer) in [("helper", json!("ok")), ("reviewer", Value::Null)] {
         let run = start(&key, agent).await.is(200).json()["run"].as_str().unwrap().to_owned();
         let outcome = get(format!("/runs/{run}/outcome?waitMs=60000")).await.json();
@@ -54,7 +68,13 @@ async fn a_key_calls_models_and_starts_runs_until_it_is_revoked() {
         assert_eq!(outcome["by"], "aedile:key:default:tickets");
         assert_eq!(get(format!("/runs/{run}?payloads=true")).await.json()["answer"], Value::Null);
         get(format!("/runs/{run}/entries?payloads=true")).await.is(403);
-        Answer::to(served.post_as(&key, &format!("/api/v1/runs/{run}/answer"), &json!({"answer": "approve"}))).await.is(403);
+        Answer::to(served.post_as(
+            &key,
+            &format!("/api/v1/runs/{run}/answer"),
+            &json!({"answer": "approve"}),
+        ))
+        .await
+        .is(403);
     }
     let others = start(&served.token, "helper").await.json()["run"].as_str().unwrap().to_owned();
     get(format!("/runs/{others}/outcome")).await.is(404);
@@ -67,9 +87,14 @@ async fn a_key_calls_models_and_starts_runs_until_it_is_revoked() {
     desk.aedile("key revoke tickets").await.exited(0);
     eventually(async || Answer::to(ask()).await.status == 401).await;
     assert!(desk.aedile("key list --json").await.json(0)[0]["revoked"].is_string());
-    assert_says(&desk.aedile("key list").await.exited(0).stdout, &["NAME", "REVOKED", "tickets", "local:uid-"]);
+    assert_says(
+        &desk.aedile("key list").await.exited(0).stdout,
+        &["NAME", "REVOKED", "tickets", "local:uid-"],
+    );
     served.stop().await;
-    assert!(!String::from_utf8_lossy(&std::fs::read(desk.path("state/ledger.db")).unwrap()).contains(&key[7..]));
+    assert!(
+        !String::from_utf8_lossy(&std::fs::read(desk.path("state/ledger.db")).unwrap()).contains(&key[7..])
+    );
 }
 
 #[tokio::test]
@@ -77,7 +102,8 @@ async fn two_organisations_use_neither_each_others_secrets_nor_quota() {
     let mut desk = Desk::new().await;
     desk.policy = json!({"namespaceSelector": {}, "classification": {"default": "public"}});
     for (org, stub) in [("legal", &desk.inside), ("sales", &desk.outside)] {
-        let endpoint = json!({"baseUrl": stub.url(), "model": "m", "apiKeySecretRef": {"name": org, "key": "token"}});
+        let endpoint =
+            json!({"baseUrl": stub.url(), "model": "m", "apiKeySecretRef": {"name": org, "key": "token"}});
         let policy = json!({
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": org}},
             "placement": [{"class": "public", "allow": [org]}],
@@ -90,11 +116,15 @@ async fn two_organisations_use_neither_each_others_secrets_nor_quota() {
             object("Policy", org, policy),
         ]);
         let usage = json!({"prompt_tokens": 1, "completion_tokens": 299});
-        stub.answer(move |_| Reply::json(&json!({"choices": [{"message": {"content": "ok"}}], "usage": usage})));
+        stub.answer(move |_| {
+            Reply::json(&json!({"choices": [{"message": {"content": "ok"}}], "usage": usage}))
+        });
     }
     let served = desk.serve().await;
     let (legal, sales) = (new_key(&desk, "app -n legal").await, new_key(&desk, "app -n sales").await);
-    let ask = |key, model| Answer::to(served.post_as(key, CHAT, &asking("Hi", json!({"model": model, "max_tokens": 298}))));
+    let ask = |key, model| {
+        Answer::to(served.post_as(key, CHAT, &asking("Hi", json!({"model": model, "max_tokens": 298}))))
+    };
     ask(&legal, "sales").await.is(403);
 
     let answers = join_all((0..12).map(|_| ask(&legal, "auto"))).await;
@@ -104,9 +134,21 @@ async fn two_organisations_use_neither_each_others_secrets_nor_quota() {
         assert!(answer.text.contains("tokensPerDay") && answer.header("retry-after").parse::<u32>().is_ok());
     }
     assert_eq!(ask(&sales, "auto").await.is(200).header("x-aedile-substrate"), "sales");
-    assert!(desk.inside.saw("key-of-legal") && !desk.inside.saw("key-of-sales") && !desk.outside.saw("key-of-legal"));
+    assert!(
+        desk.inside.saw("key-of-legal")
+            && !desk.inside.saw("key-of-sales")
+            && !desk.outside.saw("key-of-legal")
+    );
 
     served.stop().await;
     let report = desk.aedile("usage -A").await.exited(0).stdout;
-    assert_says(&report, &["legal aedile:key:legal:app legal 3 3 897", "Total 4 4 1196", "legal legal tokensPerDay 900 1000", "sales sales tokensPerDay 300"]);
+    assert_says(
+        &report,
+        &[
+            "legal aedile:key:legal:app legal 3 3 897",
+            "Total 4 4 1196",
+            "legal legal tokensPerDay 900 1000",
+            "sales sales tokensPerDay 300",
+        ],
+    );
 }

@@ -17,16 +17,25 @@ async fn text_and_tool_calls_come_back_in_the_format_of_the_call() {
         stub.answer(|_| Reply::say("Let me \"look\".").and_call("weather", json!({"city": "Köln"})));
     }
     let served = desk.serve().await;
-    for (path, model, substrate, stream) in
-        [CHAT, MESSAGES].into_iter().flat_map(|path| [true, false].into_iter().flat_map(move |stream| {
-            [(path, "auto", "outside", stream), (path, "sonnet", "claude", stream)]
-        }))
-    {
-        let answer = served.call(path, &asking("Weather?", json!({"model": model, "stream": stream}))).await.is(200);
+    for (path, model, substrate, stream) in [CHAT, MESSAGES].into_iter().flat_map(|path| {
+        [true, false]
+            .into_iter()
+            .flat_map(move |stream| [(path, "auto", "outside", stream), (path, "sonnet", "claude", stream)])
+    }) {
+        let answer =
+            served.call(path, &asking("Weather?", json!({"model": model, "stream": stream}))).await.is(200);
         assert_eq!(answer.header("x-aedile-substrate"), substrate);
         assert_eq!(answer.header("content-type") == "text/event-stream", stream);
-        assert_eq!((answer.said().as_str(), answer.arguments()), ("Let me \"look\".", json!({"city": "Köln"})), "{answer:?}");
-        assert!(answer.text.contains(if path == CHAT { r#""finish_reason":"tool_calls""# } else { r#""stop_reason":"tool_use""# }));
+        assert_eq!(
+            (answer.said().as_str(), answer.arguments()),
+            ("Let me \"look\".", json!({"city": "Köln"})),
+            "{answer:?}"
+        );
+        assert!(answer.text.contains(if path == CHAT {
+            r#""finish_reason":"tool_calls""#
+        } else {
+            r#""stop_reason":"tool_use""#
+        }));
         assert!(!answer.text.contains(r#""choices":[]"#), "the usage was not asked for: {answer:?}");
     }
     let counted = asking("Weather?", json!({"stream": true, "stream_options": {"include_usage": true}}));
@@ -46,9 +55,14 @@ async fn in_the_substrates_own_format_only_the_model_changes() {
     desk.outside.answer(move |_| Reply::json(&json!({})).body(said));
     let served = desk.serve().await;
     let fields = format!(r#""guided_json":{SCHEMA},"messages":[{{"role": "user", "content": "\u00e9"}}]"#);
-    let request = served.post(CHAT, &json!({})).body(format!(r#"{{{fields},"model":"auto","seed":123456789012345678901}}"#));
+    let request = served
+        .post(CHAT, &json!({}))
+        .body(format!(r#"{{{fields},"model":"auto","seed":123456789012345678901}}"#));
     assert_eq!(Answer::to(request).await.is(200).text, said);
-    assert_eq!(desk.outside.calls()[0].body, format!(r#"{{{fields},"model":"m","seed":123456789012345678901}}"#));
+    assert_eq!(
+        desk.outside.calls()[0].body,
+        format!(r#"{{{fields},"model":"m","seed":123456789012345678901}}"#)
+    );
 
     assert_eq!(served.call(CHAT, &asking("Hi", json!({"stream": true}))).await.said(), "Hi");
     served.stop().await;
@@ -61,7 +75,8 @@ async fn a_conversation_with_tools_and_a_schema_is_translated_both_ways() {
     let mut desk = Desk::new().await;
     let claude = desk.add_substrate("claude", "anthropic", json!({})).await;
     let served = desk.serve().await;
-    let call = json!({"id": "c1", "type": "function", "function": {"name": "fee", "arguments": r#"{"of":"Acme"}"#}});
+    let call =
+        json!({"id": "c1", "type": "function", "function": {"name": "fee", "arguments": r#"{"of":"Acme"}"#}});
     let chat = json!({
         "messages": [
             {"role": "system", "content": "Be brief."},
@@ -122,14 +137,18 @@ async fn embeddings_fail_over_to_the_same_model_and_no_other() {
         let answer = served.call(EMBEDDINGS, &json!({"model": model, "input": ["a"]})).await.is(200);
         assert_eq!((answer.header("x-aedile-substrate"), answer.json()), (substrate, vectors.clone()));
     }
-    assert_eq!((first.calls()[0].path.as_str(), first.calls()[0].json()), ("/v1/embeddings", json!({"model": "e1", "input": ["a"]})));
+    assert_eq!(
+        (first.calls()[0].path.as_str(), first.calls()[0].json()),
+        ("/v1/embeddings", json!({"model": "e1", "input": ["a"]}))
+    );
     served.call(EMBEDDINGS, &json!({"model": "vectors", "input": "a"})).await.is(503);
     served.call(EMBEDDINGS, &json!({"model": "e3", "input": [17, 42]})).await.is(403);
     served.call(CHAT, &asking("Hi", json!({"model": "e3"}))).await.is(403);
     assert!(other.calls().is_empty());
 
     let models = Answer::to(served.get("/v1/models")).await.json();
-    let names: Vec<_> = models["data"].as_array().unwrap().iter().map(|model| model["id"].as_str().unwrap()).collect();
+    let names: Vec<_> =
+        models["data"].as_array().unwrap().iter().map(|model| model["id"].as_str().unwrap()).collect();
     assert_eq!(names, ["auto", "e1", "e2", "e3", "inside", "outside", "vectors"]);
     Answer::to(served.get("/v1/models/vectors")).await.is(200);
     Answer::to(served.get("/v1/models/gpt")).await.is(404);

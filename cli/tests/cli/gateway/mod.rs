@@ -44,13 +44,19 @@ impl Desk {
         let Some(line) = line else { panic!("{:?}", Ended::of(process).await) };
         let url = serde_json::from_str::<Value>(&line).unwrap()["url"].as_str().unwrap().to_owned();
         let token = fs::read_to_string(self.path("state/token")).unwrap();
-        Served { url, token, process, client: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap() }
+        Served {
+            url,
+            token,
+            process,
+            client: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
+        }
     }
 
     /// An IBAN is confidential, and so stays inside.
     async fn guarded() -> Self {
         let mut desk = Self::new().await;
-        desk.policy["classification"]["rules"] = json!([{"class": "confidential", "detectors": ["iban", "payment-card"]}]);
+        desk.policy["classification"]["rules"] =
+            json!([{"class": "confidential", "detectors": ["iban", "payment-card"]}]);
         desk
     }
 
@@ -93,7 +99,11 @@ impl Served {
 impl Answer {
     async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
-        Self { status: response.status().as_u16(), headers: response.headers().clone(), text: response.text().await.unwrap() }
+        Self {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            text: response.text().await.unwrap(),
+        }
     }
 
     #[track_caller]
@@ -117,31 +127,42 @@ impl Answer {
 
     /// The answer's text, in either format, streamed or not.
     fn said(&self) -> String {
-        self.joined(&["/choices/0/message/content", "/choices/0/delta/content", "/content/0/text", "/delta/text"])
+        self.joined(&[
+            "/choices/0/message/content",
+            "/choices/0/delta/content",
+            "/content/0/text",
+            "/delta/text",
+        ])
     }
 
     /// Likewise the arguments of its one tool call.
     fn arguments(&self) -> Value {
         let whole = serde_json::from_str::<Value>(&self.text).ok();
-        whole.and_then(|whole| whole["content"].as_array()?.last()?.get("input").cloned()).unwrap_or_else(|| {
-            let places = [
-                "/choices/0/message/tool_calls/0/function/arguments",
-                "/choices/0/delta/tool_calls/0/function/arguments",
-                "/delta/partial_json",
-            ];
-            serde_json::from_str(&self.joined(&places)).unwrap()
-        })
+        whole.and_then(|whole| whole["content"].as_array()?.last()?.get("input").cloned()).unwrap_or_else(
+            || {
+                let places = [
+                    "/choices/0/message/tool_calls/0/function/arguments",
+                    "/choices/0/delta/tool_calls/0/function/arguments",
+                    "/delta/partial_json",
+                ];
+                serde_json::from_str(&self.joined(&places)).unwrap()
+            },
+        )
     }
 
     fn joined(&self, places: &[&str]) -> String {
         let objects = serde_json::from_str(&self.text).map_or_else(|_| self.events(), |whole| vec![whole]);
-        objects.iter().flat_map(|object| places.iter().filter_map(|place| object.pointer(place)?.as_str())).collect()
+        objects
+            .iter()
+            .flat_map(|object| places.iter().filter_map(|place| object.pointer(place)?.as_str()))
+            .collect()
     }
 }
 
 /// A request in both formats. `more` adds to it.
 fn asking(text: &str, more: Value) -> Value {
-    let mut body = json!({"model": "auto", "max_tokens": 50, "messages": [{"role": "user", "content": text}]});
+    let mut body =
+        json!({"model": "auto", "max_tokens": 50, "messages": [{"role": "user", "content": text}]});
     body.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
     body
 }

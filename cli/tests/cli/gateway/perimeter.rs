@@ -9,7 +9,10 @@ use super::{Answer, CHAT, IBAN, MESSAGES, Served, asking};
 use crate::desk::Desk;
 
 async fn entries(served: &Served, kind: &str) -> Vec<Value> {
-    let page = Answer::to(served.get(&format!("/api/v1/organisations/default/entries?kind={kind}"))).await.is(200).json();
+    let page = Answer::to(served.get(&format!("/api/v1/organisations/default/entries?kind={kind}")))
+        .await
+        .is(200)
+        .json();
     page["entries"].as_array().unwrap().iter().map(|logged| logged["entry"]["event"][kind].clone()).collect()
 }
 
@@ -35,7 +38,10 @@ async fn a_finding_in_any_part_keeps_the_request_inside() {
     }
     let escaped = asking(IBAN, json!({})).to_string().replace("DE89", r"\u0044\u004589");
     let raised = |class| served.post(MESSAGES, &asking("Hi", json!({}))).header("x-aedile-class", class);
-    for request in [served.post(CHAT, &json!({})).body(escaped).header("x-aedile-class", "public"), raised("public, Internal")] {
+    for request in [
+        served.post(CHAT, &json!({})).body(escaped).header("x-aedile-class", "public"),
+        raised("public, Internal"),
+    ] {
         assert_eq!(Answer::to(request).await.is(200).header("x-aedile-substrate"), "inside");
     }
     Answer::to(raised("secret")).await.is(400);
@@ -43,16 +49,23 @@ async fn a_finding_in_any_part_keeps_the_request_inside() {
     let named = asking(IBAN, json!({"model": "outside"}));
     let refused = served.call(CHAT, &named).await.is(403);
     assert!(desk.outside.calls().is_empty());
-    let why = Answer::to(served.get(&format!("/api/v1/runs/{}/entries", &refused.header("x-aedile-step")[..36]))).await;
+    let why =
+        Answer::to(served.get(&format!("/api/v1/runs/{}/entries", &refused.header("x-aedile-step")[..36])))
+            .await;
     assert_eq!(why.json()[0]["entry"]["event"]["call"]["placement"], json!({"hold": "nonePermitted"}));
 
     let plain = asking("A plain question", json!({}));
     let salt: Salt = served.call(CHAT, &plain).await.header("x-aedile-salt").parse().unwrap();
-    assert_eq!(entries(&served, "call").await.last().unwrap()["request"], salt.digest(plain.to_string().as_bytes()).to_string());
+    assert_eq!(
+        entries(&served, "call").await.last().unwrap()["request"],
+        salt.digest(plain.to_string().as_bytes()).to_string()
+    );
     served.stop().await;
     desk.aedile("verify").await.exited(0);
     let stored = String::from_utf8_lossy(&std::fs::read(desk.path("state/ledger.db")).unwrap()).into_owned();
-    assert!(stored.contains("nonePermitted") && !stored.contains(IBAN) && !stored.contains("A plain question"));
+    assert!(
+        stored.contains("nonePermitted") && !stored.contains(IBAN) && !stored.contains("A plain question")
+    );
 }
 
 #[tokio::test]
@@ -69,7 +82,10 @@ async fn failover_stays_among_the_permitted() {
         desk.outside.queue([failure]);
         let answer = served.call(CHAT, &asking("Hi", json!({"stream": stream}))).await.is(200);
         assert_eq!((answer.header("x-aedile-substrate"), answer.said().as_str()), ("inside", "ok"));
-        super::eventually(async || served.call(CHAT, &asking("Hi", json!({"model": "outside"}))).await.status == 200).await;
+        super::eventually(async || {
+            served.call(CHAT, &asking("Hi", json!({"model": "outside"}))).await.status == 200
+        })
+        .await;
     }
 
     let (secret, outside_calls) = (asking(IBAN, json!({"stream": true})), desk.outside.calls().len());
@@ -91,14 +107,18 @@ async fn failover_stays_among_the_permitted() {
 async fn what_is_redacted_on_the_way_out_is_restored_on_the_way_back() {
     let (mut desk, analyzer, name) = (Desk::guarded().await, Stub::start().await, "Ada \"Countess\" Byron");
     analyzer.recognise(name, "PERSON");
-    desk.policy["classification"]["analyzer"] = json!({"url": analyzer.url(), "class": "confidential", "maxClass": "restricted"});
+    desk.policy["classification"]["analyzer"] =
+        json!({"url": analyzer.url(), "class": "confidential", "maxClass": "restricted"});
     let redact = json!({"class": "confidential", "allow": ["inside"], "onUnavailable": "redact"});
     desk.policy["placement"].as_array_mut().unwrap().push(redact);
-    desk.outside.answer(|request| Reply::say(request.user_text()).and_call("pay", json!({"what": request.user_text()})));
+    desk.outside.answer(|request| {
+        Reply::say(request.user_text()).and_call("pay", json!({"what": request.user_text()}))
+    });
     let (served, text) = (desk.serve().await, format!("Pay {name} at {IBAN}"));
 
     for (path, stream) in [(CHAT, true), (CHAT, false), (MESSAGES, true), (MESSAGES, false)] {
-        let answer = served.call(path, &asking(&text, json!({"model": "outside", "stream": stream}))).await.is(200);
+        let answer =
+            served.call(path, &asking(&text, json!({"model": "outside", "stream": stream}))).await.is(200);
         assert_eq!((answer.said(), answer.arguments()), (text.clone(), json!({"what": text})));
     }
     desk.outside.answer(|request| Reply::say(json!({"to": request.user_text()}).to_string()));
@@ -107,7 +127,9 @@ async fn what_is_redacted_on_the_way_out_is_restored_on_the_way_back() {
     assert_eq!(served.call(CHAT, &asking(name, json!({}))).await.header("x-aedile-substrate"), "inside");
 
     served.call(CHAT, &asking("Hi", json!({"model": "outside", "novel": {IBAN: 1}}))).await.is(403);
-    let known = served.post(CHAT, &asking(&text, json!({"model": "outside"}))).header("x-aedile-class", "confidential");
+    let known = served
+        .post(CHAT, &asking(&text, json!({"model": "outside"})))
+        .header("x-aedile-class", "confidential");
     Answer::to(known).await.is(403);
     analyzer.down().await;
     served.call(CHAT, &asking(name, json!({}))).await.is(503);

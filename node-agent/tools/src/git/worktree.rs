@@ -54,8 +54,7 @@ pub(crate) fn walk(
             let Some(path) = entry.place.path().get(root.path().len() + 1..) else { return Ok(()) };
             let is_tracked = index.files.contains_key(path);
             let is_ignored = all_ignored || rules.ignore(entry);
-            if entry.file_name() == ".git" || is_ignored && !is_tracked && !index.has_files_in(path)
-            {
+            if entry.file_name() == ".git" || is_ignored && !is_tracked && !index.has_files_in(path) {
                 return Ok(());
             }
             if entry.kind == Kind::Folder && !entry.is_link && !is_tracked {

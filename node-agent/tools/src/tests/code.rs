@@ -36,8 +36,10 @@ fn the_branch_changes_and_commits_are_those_that_git_reports() {
          echo more >build/tracked; touch loose a.log src/kept.log build/out secret; echo secret >>.git/info/exclude",
     );
     let check = |change: &str, branch: &str| {
-        let status =
-            shell(&world, &format!("{change}; git status --short -uall --no-renames | LC_ALL=C sort -t: -k1.4"));
+        let status = shell(
+            &world,
+            &format!("{change}; git status --short -uall --no-renames | LC_ALL=C sort -t: -k1.4"),
+        );
         let log = shell(&world, "git log -10 --abbrev=7 --format='%h %as %an: %s'");
         let expected =
             format!("Branch: {branch}\nChanges, as git status --short has them:\n{status}Commits:\n{log}");
