@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use aedile_e2e::{binary, eventually};
+use aedile_e2e::{binary, eventually, in_time};
 use aedile_stub::{Latch, Reply};
 use serde_json::Value;
 use tokio::process::Command;
@@ -17,7 +17,7 @@ use tokio::process::Command;
 use crate::{
     chaos::{both_nodes, kill},
     cluster::Cluster,
-    tools::log_of,
+    tools::{log_of, metric},
 };
 
 const PARALLEL: usize = 32;
@@ -64,7 +64,7 @@ async fn a_batch_finishes_in_order_through_a_killed_pod_and_does_no_finished_ite
         until(count).await;
         memory.extend(resident_kib(pid));
     }
-    assert!(aedile_e2e::in_time("the batch", batch.wait()).await.unwrap().success());
+    assert!(in_time("the batch", batch.wait()).await.unwrap().success());
 
     let results: Vec<Value> = serde_json::from_slice(&fs::read(folder.path().join("out.json")).unwrap()).unwrap();
     let answers: Vec<_> = results.iter().map(|row| row["answer"].as_str().unwrap()).collect();
@@ -90,9 +90,7 @@ fn resident_kib(pid: u32) -> Option<u64> {
 async fn busier(pods: &[Value]) -> Value {
     let mut loads = Vec::new();
     for pod in pods {
-        let metrics = crate::tools::page(pod, "/metrics").await;
-        let runs = metrics.lines().find_map(|line| line.strip_prefix("aedile_node_runs "));
-        loads.push((runs.unwrap().parse::<usize>().unwrap(), pod));
+        loads.push((metric(pod, "aedile_node_runs ").await, pod));
     }
     loads.into_iter().max_by_key(|(runs, _)| *runs).unwrap().1.clone()
 }
