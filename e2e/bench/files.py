@@ -104,7 +104,7 @@ def main(aedile: str, scale: float, root: Path) -> None:
     os.wait()
 
     def tool(name: str, step: dict[str, object], expected: str, class_: str = "public") -> None:
-        detectors = ["iban", "email", "card", "phone", "apiToken", "privateKey"]
+        detectors = ["iban", "email", "paymentCard", "phone", "apiToken", "privateKey"]
         policy = {
             "namespaceSelector": {},
             "folders": [{"name": "data", "class": class_, "volume": {"hostPath": {"path": "data"}}}],

@@ -53,7 +53,8 @@ impl Folder {
     /// The error follows the words "the file".
     pub fn read(&self, path: &Path, with_text: bool) -> Result<Content, String> {
         let mut bytes = Vec::new();
-        let read = File::open(self.root.join(path)).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        let read = File::open(self.root.join(path))
+            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
         if read.map_err(|error: io::Error| format!("cannot be read: {error}"))? > MAX_FILE_BYTES {
             return Err(format!("is larger than {} MiB; it has to be split first", MAX_FILE_BYTES >> 20));
         }
@@ -63,7 +64,10 @@ impl Folder {
             let document = aedile_documents::read(&bytes).map_err(|fault| fault.to_string())?;
             (document.text, document.partly_unread)
         } else {
-            (text::decode(&bytes).ok_or("is neither a document nor text in UTF-8 or UTF-16")?.into_owned(), false)
+            (
+                text::decode(&bytes).ok_or("is neither a document nor text in UTF-8 or UTF-16")?.into_owned(),
+                false,
+            )
         };
         Ok(Content { digest: hex::encode(Sha256::digest(&bytes)), text, partly_unread })
     }

@@ -59,9 +59,15 @@ impl Request<String> {
         };
         match (Target::parse(&batch.target), &batch.message) {
             (Target::Agent(_), Some(message)) => Ok(Self::Message(Template::parse(message)?)),
-            (Target::Agent(_), None) => bail!(Usage("an agent needs a message, such as 'Summarise {COLUMN}'".into())),
-            (Target::Workflow(_), None) => batch.inputs.iter().map(input).collect::<Result<_, _>>().map(Self::Inputs),
-            (Target::Workflow(_), Some(_)) => bail!(Usage("a workflow takes --input KEY={COLUMN}, and no message".into())),
+            (Target::Agent(_), None) => {
+                bail!(Usage("an agent needs a message, such as 'Summarise {COLUMN}'".into()))
+            }
+            (Target::Workflow(_), None) => {
+                batch.inputs.iter().map(input).collect::<Result<_, _>>().map(Self::Inputs)
+            }
+            (Target::Workflow(_), Some(_)) => {
+                bail!(Usage("a workflow takes --input KEY={COLUMN}, and no message".into()))
+            }
         }
     }
 
@@ -101,30 +107,54 @@ impl Items {
     /// Looks at the whole source, so that nothing runs unless all of it can be read. It blocks.
     pub fn open(batch: &Batch) -> anyhow::Result<Self> {
         let request = Request::of(batch)?;
-        let path = batch.source.canonicalize().map_err(|error| batch.bad_source(format!("cannot be read: {error}")))?;
-        let name = batch.name.clone().unwrap_or_else(|| path.file_name().unwrap_or_default().display().to_string());
+        let path = batch
+            .source
+            .canonicalize()
+            .map_err(|error| batch.bad_source(format!("cannot be read: {error}")))?;
+        let name =
+            batch.name.clone().unwrap_or_else(|| path.file_name().unwrap_or_default().display().to_string());
         batch.refuse_unused(path.is_dir())?;
         if path.is_dir() {
-            let folder = Folder::new(&path, batch.glob.as_deref()).map_err(|error| Usage(error.to_string()))?;
+            let folder =
+                Folder::new(&path, batch.glob.as_deref()).map_err(|error| Usage(error.to_string()))?;
             let length = folder.paths().try_fold(0, |count, path| path.map(|_| count + 1))?;
             if length == 0 {
                 return Err(batch.bad_source("has no such files"));
             }
             let request = request.bind(&FIELDS.map(String::from), &[0, TEXT])?;
             let (columns, source) = (vec![FIELDS[0].into()], Source::Folder(folder));
-            return Ok(Self { columns, length, delimiter: b',', batch: batch.clone(), name, source, request });
+            return Ok(Self {
+                columns,
+                length,
+                delimiter: b',',
+                batch: batch.clone(),
+                name,
+                source,
+                request,
+            });
         }
         if !path.is_file() {
-            return Err(batch.bad_source("is neither a file nor a folder; it is read twice, so save it first"));
+            return Err(
+                batch.bad_source("is neither a file nor a folder; it is read twice, so save it first")
+            );
         }
         let wanted: Vec<_> = batch.header.as_ref().map_or_else(|| request.cells(), |name| vec![name]);
         let wanted: Vec<_> = wanted.into_iter().cloned().collect();
-        let table = Table::open(&path, batch.sheet.as_deref(), &wanted).map_err(|error| batch.bad_source(error))?;
+        let table =
+            Table::open(&path, batch.sheet.as_deref(), &wanted).map_err(|error| batch.bad_source(error))?;
         let Table { columns, length, delimiter, .. } = &table;
         batch.header.clone().map(|name| position(columns, name)).transpose()?;
         let request = request.bind(columns, &Vec::from_iter(0..columns.len()))?;
         let (columns, length, delimiter) = (columns.clone(), *length, *delimiter);
-        Ok(Self { columns, length, delimiter, batch: batch.clone(), name, source: Source::Table(table), request })
+        Ok(Self {
+            columns,
+            length,
+            delimiter,
+            batch: batch.clone(),
+            name,
+            source: Source::Table(table),
+            request,
+        })
     }
 
     /// Reads a few items ahead, on a thread that ends when the receiver is dropped.
@@ -134,7 +164,9 @@ impl Items {
             let mut items: Box<dyn Iterator<Item = anyhow::Result<Item>>> = match &self.source {
                 Source::Folder(folder) => Box::new(folder.paths().map(|path| Ok(self.file(folder, &path?)))),
                 Source::Table(table) => match table.rows() {
-                    Ok(rows) => Box::new(rows.map(|row| Ok(self.row(row.map_err(|error| self.batch.bad_source(error))?)))),
+                    Ok(rows) => Box::new(
+                        rows.map(|row| Ok(self.row(row.map_err(|error| self.batch.bad_source(error))?))),
+                    ),
                     Err(error) => Box::new([Err(self.batch.bad_source(error))].into_iter()),
                 },
             };
@@ -148,14 +180,17 @@ impl Items {
     }
 
     fn file(&self, folder: &Folder, path: &Path) -> Item {
-        let (shown, name) = (path.display().to_string(), path.file_name().unwrap_or_default().display().to_string());
+        let (shown, name) =
+            (path.display().to_string(), path.file_name().unwrap_or_default().display().to_string());
         let with_text = self.request.cells().contains(&&TEXT);
-        let job = folder.read(path, with_text).map_err(|problem| format!("the file {problem}")).and_then(|content| {
-            // The text leaves its folder here, and the ledger cannot know which class that has.
-            let stated = self.batch.class.filter(|_| !content.partly_unread);
-            let class = if with_text { stated.or(Some(Class::Restricted)) } else { self.batch.class };
-            self.job(&[shown.clone(), name, content.text], &[shown.clone(), content.digest], class)
-        });
+        let job = folder.read(path, with_text).map_err(|problem| format!("the file {problem}")).and_then(
+            |content| {
+                // The text leaves its folder here, and the ledger cannot know which class that has.
+                let stated = self.batch.class.filter(|_| !content.partly_unread);
+                let class = if with_text { stated.or(Some(Class::Restricted)) } else { self.batch.class };
+                self.job(&[shown.clone(), name, content.text], &[shown.clone(), content.digest], class)
+            },
+        );
         Item { cells: vec![shown], job }
     }
 

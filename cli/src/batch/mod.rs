@@ -120,7 +120,9 @@ impl Batch {
     /// An option that would do nothing is a mistake about what the source is.
     fn refuse_unused(&self, is_folder: bool) -> anyhow::Result<()> {
         match (is_folder, self.glob.is_some(), self.sheet.is_some() || self.header.is_some()) {
-            (true, _, true) => bail!(Usage("--sheet and --header are for a table, and this is a folder".into())),
+            (true, _, true) => {
+                bail!(Usage("--sheet and --header are for a table, and this is a folder".into()))
+            }
             (false, true, _) => bail!(Usage("--glob is for a folder".into())),
             _ => Ok(()),
         }

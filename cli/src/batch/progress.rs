@@ -42,7 +42,8 @@ pub struct Tally {
 impl Progress {
     pub fn new(items: usize, quiet: bool) -> Self {
         let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::new(items as u64) };
-        if let Ok(style) = ProgressStyle::with_template("{bar:30} {pos}/{len}  {elapsed}, {eta} left  {msg}") {
+        if let Ok(style) = ProgressStyle::with_template("{bar:30} {pos}/{len}  {elapsed}, {eta} left  {msg}")
+        {
             bar.set_style(style);
         }
         if !bar.is_hidden() {
@@ -94,7 +95,9 @@ impl Progress {
 impl Tally {
     fn phases(self) -> String {
         let others = [(self.failed, "failed"), (self.held, "held"), (self.waiting, "waiting for a person")];
-        let counts = [(self.succeeded, "succeeded")].into_iter().chain(others.into_iter().filter(|(count, _)| *count > 0));
+        let counts = [(self.succeeded, "succeeded")]
+            .into_iter()
+            .chain(others.into_iter().filter(|(count, _)| *count > 0));
         words::list(counts.map(|(count, phase)| format!("{count} {phase}")))
     }
 
@@ -113,13 +116,18 @@ impl Tally {
         }
         let summary = format!("{}: {}.", words::count(self.items as u64, "item"), self.phases());
         let Some(out) = out else {
-            output::note(format_args!("Stopped. {summary} The same command goes on from here, and writes the results."));
+            output::note(format_args!(
+                "Stopped. {summary} The same command goes on from here, and writes the results."
+            ));
             return Ok(());
         };
         output::print(format_args!("{summary} The results are in {}", output::line(&out)))?;
         let (aedile, more) = (options.command_prefix(), retries.saturating_add(1));
         for (count, advice) in [
-            (self.already_done, format!("{} had ended before; --name with a new name runs all afresh.", self.already_done)),
+            (
+                self.already_done,
+                format!("{} had ended before; --name with a new name runs all afresh.", self.already_done),
+            ),
             (self.failed - self.not_run, format!("To run the failed again, add --retries {more}.")),
             (self.held, "The same command resumes the held, once what their error names is mended.".into()),
             (self.waiting, format!("`{aedile} approvals` lists what waits. Then give this command again.")),

@@ -49,13 +49,17 @@ impl Results {
         let format = match Format::of(&out) {
             Some(Format::Csv { .. }) => Format::Csv { delimiter: items.delimiter },
             Some(format) if items.length <= format.max_rows() => format,
-            Some(_) => bail!(Usage("a workbook has too few rows for this batch; use --out with .csv or .json".into())),
+            Some(_) => bail!(Usage(
+                "a workbook has too few rows for this batch; use --out with .csv or .json".into()
+            )),
             None => bail!(Usage("--out ends in .xlsx, .csv or .json".into())),
         };
         let folder = Draft::of(&out)?.folder().canonicalize()?;
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         if identity(&out) == identity(source) || folder.starts_with(source.canonicalize()?) {
-            bail!(Usage("--out would write to the source, which is only ever read; choose another place".into()));
+            bail!(Usage(
+                "--out would write to the source, which is only ever read; choose another place".into()
+            ));
         }
         let (spool, columns) = (BufWriter::new(tempfile::tempfile_in(&folder)?), items.columns.clone());
         Ok(Self { out, folder, format, spool, columns, fields: Vec::new(), has_plain_answers: false })
@@ -63,7 +67,9 @@ impl Results {
 
     pub fn add(&mut self, cells: Vec<String>, outcome: Result<RunView, String>) -> anyhow::Result<()> {
         let (about, answer) = match outcome {
-            Ok(view) => ([json!(view.phase), json!(view.class), json!(error(&view)), json!(view.run)], view.answer),
+            Ok(view) => {
+                ([json!(view.phase), json!(view.class), json!(error(&view)), json!(view.run)], view.answer)
+            }
             Err(problem) => ([json!(Phase::Failed), Value::Null, json!(problem), Value::Null], None),
         };
         let fields = answer.as_deref().and_then(|answer| self.fields_of(answer));
@@ -93,7 +99,8 @@ impl Results {
             let mut writer = Writer::new(format, &names, draft.file(), Some(&folder))?;
             for row in serde_json::Deserializer::from_reader(BufReader::new(spool)).into_iter() {
                 let mut row: Row = row?;
-                let cells = row.cells.into_iter().map(Value::from).chain(with_answer.then(|| row.answer.into()));
+                let cells =
+                    row.cells.into_iter().map(Value::from).chain(with_answer.then(|| row.answer.into()));
                 let fields = fields.iter().map(|name| row.fields.remove(name).unwrap_or_default());
                 writer.row(&cells.chain(fields).chain(row.about).collect::<Vec<_>>())?;
             }
@@ -101,7 +108,9 @@ impl Results {
         };
         let cut = write().with_context(|| unwritable(&out))?;
         if cut > 0 {
-            output::warn(format_args!("cells cut as too long for a workbook: {cut}; --out with .csv has them whole"));
+            output::warn(format_args!(
+                "cells cut as too long for a workbook: {cut}; --out with .csv has them whole"
+            ));
         }
         draft.keep().map(|()| out)
     }
@@ -110,20 +119,33 @@ impl Results {
 fn beside(source: &Path) -> anyhow::Result<PathBuf> {
     let source = if source.file_name().is_some() { source.to_owned() } else { source.canonicalize()? };
     let is_csv = matches!(Format::of(&source), Some(Format::Csv { .. }));
-    let mut name = if source.is_dir() { source.file_name() } else { source.file_stem() }.unwrap_or_default().to_owned();
+    let mut name =
+        if source.is_dir() { source.file_name() } else { source.file_stem() }.unwrap_or_default().to_owned();
     name.push(if is_csv { "-results.csv" } else { "-results.xlsx" });
     Ok(source.with_file_name(name))
 }
 
 fn error(view: &RunView) -> Option<String> {
     if view.phase == Phase::Succeeded {
-        let why = if view.erased { "the answer has been erased" } else { "reading the answer needs `get` on `runs/log`" };
+        let why = if view.erased {
+            "the answer has been erased"
+        } else {
+            "reading the answer needs `get` on `runs/log`"
+        };
         return view.answer.is_none().then(|| why.into());
     }
-    let parts: Vec<_> = view.reason.map(|reason| reason.message().to_string()).into_iter().chain(view.detail.clone()).collect();
+    let parts: Vec<_> = view
+        .reason
+        .map(|reason| reason.message().to_string())
+        .into_iter()
+        .chain(view.detail.clone())
+        .collect();
     Some(parts.join(": ")).filter(|error| !error.is_empty())
 }
 
 fn unwritable(out: &Path) -> String {
-    format!("cannot write {}; no item is lost, and the same command writes it once there is room", out.display())
+    format!(
+        "cannot write {}; no item is lost, and the same command writes it once there is room",
+        out.display()
+    )
 }

@@ -24,8 +24,10 @@ impl Template<String> {
                 continue;
             }
             let name;
-            (name, text) = (rest.strip_prefix('{').and_then(|rest| rest.split_once('}')))
-                .ok_or_else(|| Usage("a brace is not part of {COLUMN}; write it twice to mean the brace itself".into()))?;
+            (name, text) =
+                (rest.strip_prefix('{').and_then(|rest| rest.split_once('}'))).ok_or_else(|| {
+                    Usage("a brace is not part of {COLUMN}; write it twice to mean the brace itself".into())
+                })?;
             pieces.push(Piece::Cell(name.to_owned()));
         }
         pieces.push(Piece::Text(text.to_owned()));
@@ -65,7 +67,9 @@ impl Template {
     /// Adds a line `NAME: cell` for each of these columns.
     pub fn append<'a>(&mut self, columns: impl Iterator<Item = (usize, &'a String)>) {
         self.0.push(Piece::Text("\n".into()));
-        columns.for_each(|(column, name)| self.0.extend([Piece::Text(format!("\n{name}: ")), Piece::Cell(column)]));
+        columns.for_each(|(column, name)| {
+            self.0.extend([Piece::Text(format!("\n{name}: ")), Piece::Cell(column)])
+        });
     }
 
     pub fn fill(&self, cells: &[String]) -> String {

@@ -43,7 +43,8 @@ impl<'a> Work<'a> {
     pub async fn all(&self, items: Items, results: &mut Results) -> anyhow::Result<()> {
         let (mut items, parallel) = (items.start(), usize::from(self.batch.parallel));
         let slots = &Semaphore::new(parallel);
-        let admitted = stream::poll_fn(|context| items.poll_recv(context)).then(|item| async { (item, slots.acquire().await) });
+        let admitted = stream::poll_fn(|context| items.poll_recv(context))
+            .then(|item| async { (item, slots.acquire().await) });
         let outcomes = admitted.map(|(item, slot)| async move {
             let (Item { cells, job }, _slot) = (item?, slot?);
             let (outcome, is_old) = match job {
@@ -64,12 +65,18 @@ impl<'a> Work<'a> {
     async fn item(&self, Job { message, class, key }: Job) -> Result<(Result<RunView, String>, bool), Error> {
         let Session { api, namespace, .. } = self.session;
         let (agent, by) = (self.batch.target.clone(), self.session.caller());
-        let submission = Submission { namespace: namespace.clone(), agent, message, class, by, ..Submission::default() };
+        let submission =
+            Submission { namespace: namespace.clone(), agent, message, class, by, ..Submission::default() };
         let mut attempt = 0;
         loop {
             let key = Some(format!("batch/{key}/{attempt}"));
-            let mut view = match self.patiently(|| api.submit(Submission { key: key.clone(), ..submission.clone() })).await {
-                Err(refusal @ (Error::Invalid(_) | Error::TooLarge { .. })) => return Ok((Err(refusal.to_string()), false)),
+            let mut view = match self
+                .patiently(|| api.submit(Submission { key: key.clone(), ..submission.clone() }))
+                .await
+            {
+                Err(refusal @ (Error::Invalid(_) | Error::TooLarge { .. })) => {
+                    return Ok((Err(refusal.to_string()), false));
+                }
                 submitted => submitted?,
             };
             let (run, is_old) = (view.run, view.phase.is_finished());
@@ -99,7 +106,10 @@ impl<'a> Work<'a> {
         }
     }
 
-    async fn patiently<T, F: Future<Output = Result<T, Error>>>(&self, call: impl FnMut() -> F) -> Result<T, Error> {
+    async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        call: impl FnMut() -> F,
+    ) -> Result<T, Error> {
         let warn = |error: &Error, _| {
             if let Error::Unavailable(_) = error {
                 self.progress.warn_once("the ledger is unavailable; trying again".into());

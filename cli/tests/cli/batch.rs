@@ -37,7 +37,8 @@ fn column(desk: &Desk, name: &str) -> Value {
 
 #[tokio::test]
 async fn each_row_gets_its_own_run_and_class_and_keeps_its_columns() {
-    let table = "\u{feff}Questions\r\n\r\nid;Question\r\n007;Why?\r\n;\r\n008;Is ann@example.com {id}?\r\n009;\r\n";
+    let table =
+        "\u{feff}Questions\r\n\r\nid;Question\r\n007;Why?\r\n;\r\n008;Is ann@example.com {id}?\r\n009;\r\n";
     let mut desk = desk(table).await;
     desk.policy["classification"]["rules"] = json!([{"class": "confidential", "detectors": ["email"]}]);
     let ended = batch(&desk, "reviewer in.csv {question}").await.exited(3);
@@ -115,7 +116,10 @@ async fn a_workbook_is_read_and_written_and_an_answers_fields_become_columns() {
     // The results are a table like any other.
     batch(&desk, "reviewer fees-results.xlsx {code}- -o out.json").await.exited(0);
     assert_eq!((column(&desk, "Code"), column(&desk, "fee (2)")), (json!(["007", ""]), json!(["1", "1"])));
-    assert_eq!(column(&desk, "seen")[0], "Check\n\nClient: Müller, \"M\" & Co\nCode: 007\nFee: 4200\nDue: 2026-03-01");
+    assert_eq!(
+        column(&desk, "seen")[0],
+        "Check\n\nClient: Müller, \"M\" & Co\nCode: 007\nFee: 4200\nDue: 2026-03-01"
+    );
 }
 
 #[tokio::test]
@@ -146,7 +150,9 @@ async fn a_workflow_takes_cells_as_typed_inputs() {
         "output": "${steps.ask.output}",
     });
     desk.more.push(object("Workflow", "bill", spec));
-    batch(&desk, "workflow/bill in.csv --input client={Client} --input fee={Fee} -o out.json").await.exited(3);
+    batch(&desk, "workflow/bill in.csv --input client={Client} --input fee={Fee} -o out.json")
+        .await
+        .exited(3);
     assert_eq!(column(&desk, "answer"), json!(["=Acme 21", "=Bolt 2", null]));
     assert_says(&column(&desk, "error").to_string(), &["fee"]);
 }

@@ -45,13 +45,19 @@ async fn a_batch_finishes_in_order_through_a_killed_pod_and_does_no_finished_ite
     let folder = tempfile::tempdir().unwrap();
     let rows: String = (0..items).map(|number| format!("{number},{}\n", "text ".repeat(400))).collect();
     fs::write(folder.path().join("in.csv"), format!("number,notes\n{rows}")).unwrap();
-    let words = format!("batch reviewer in.csv {{number}} -o out.json --class internal --parallel {PARALLEL} -n");
+    let words =
+        format!("batch reviewer in.csv {{number}} -o out.json --class internal --parallel {PARALLEL} -n");
     let mut batch = Command::new(binary());
     batch.args(words.split(' ')).arg(&team.name).current_dir(&folder).kill_on_drop(true);
     let mut batch = batch.spawn().unwrap();
 
     let until = async |count: usize| {
-        eventually(&format!("{count} model calls"), async || calls.load(Ordering::Relaxed), |seen| *seen >= count).await
+        eventually(
+            &format!("{count} model calls"),
+            async || calls.load(Ordering::Relaxed),
+            |seen| *seen >= count,
+        )
+        .await
     };
     let (pid, mut memory) = (batch.id().unwrap(), Vec::new());
     for count in (STRIDE..=middle).step_by(STRIDE).chain([middle + PARALLEL]) {
@@ -66,18 +72,25 @@ async fn a_batch_finishes_in_order_through_a_killed_pod_and_does_no_finished_ite
     }
     assert!(in_time("the batch", batch.wait()).await.unwrap().success());
 
-    let results: Vec<Value> = serde_json::from_slice(&fs::read(folder.path().join("out.json")).unwrap()).unwrap();
+    let results: Vec<Value> =
+        serde_json::from_slice(&fs::read(folder.path().join("out.json")).unwrap()).unwrap();
     let answers: Vec<_> = results.iter().map(|row| row["answer"].as_str().unwrap()).collect();
     assert_eq!(answers, (0..items).map(|number| format!("Answer {number}")).collect::<Vec<_>>());
     let mut times = HashMap::<usize, usize>::new();
-    team.inside.calls().iter().for_each(|call| *times.entry(call.user_text().parse().unwrap()).or_default() += 1);
+    team.inside
+        .calls()
+        .iter()
+        .for_each(|call| *times.entry(call.user_text().parse().unwrap()).or_default() += 1);
     times.retain(|_, times| *times > 1);
     assert!(!times.is_empty(), "the killed pod had no item");
     assert!(times.keys().all(|number| (middle..middle + PARALLEL).contains(number)), "{times:?}");
     let (first, most) = (memory[0], memory.iter().copied().max().unwrap());
     assert!(most - first < MAX_GROWTH_KIB, "{memory:?}");
     log_of(&team).await;
-    println!("{items} items, {} of them interrupted; memory went from {first} to at most {most} KiB", times.len());
+    println!(
+        "{items} items, {} of them interrupted; memory went from {first} to at most {most} KiB",
+        times.len()
+    );
 }
 
 /// What no file backs. None once the process has ended.

@@ -255,13 +255,13 @@ async fn late_entries_refused() -> bool {
 }
 
 /// The team's pod on each node, once both are ready.
-async fn both_nodes(team: &Team) -> Vec<Value> {
+pub async fn both_nodes(team: &Team) -> Vec<Value> {
     let all_there = |pods: &Vec<Value>| pods.len() == NODES.len() && pods.iter().all(ready);
     eventually("a pod on each node", async || pool_pods(team).await, all_there).await
 }
 
 /// SIGKILL, with no chance to drain. The pod is then deleted, which spares the test the kubelet's back-off.
-async fn kill(pods: &[Value]) {
+pub async fn kill(pods: &[Value]) {
     for pod in pods {
         let container =
             text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");

@@ -30,7 +30,10 @@ fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
 fn writes(dir: &str, text: &str) -> [(&'static str, Value); 3] {
     [
         edit(&format!("{dir}/note.txt"), "old", text),
-        ("notebook_edit", json!({"path": format!("{dir}/note.ipynb"), "operations": [{"op": "insert", "source": text}]})),
+        (
+            "notebook_edit",
+            json!({"path": format!("{dir}/note.ipynb"), "operations": [{"op": "insert", "source": text}]}),
+        ),
         ("table_export", json!({"path": format!("{dir}/note.csv"), "rows": [text]})),
     ]
 }
@@ -80,14 +83,23 @@ async fn no_tool_writes_a_canary_into_a_folder_that_is_not_cleared_for_it() {
         world.file(&format!("{dir}/note.txt"), "old");
         world.file(&format!("{dir}/note.ipynb"), notebook("old"));
     }
-    let calls = [&writes("/wiki", "x")[..], &[read("secret.txt")], &writes("/tenders", "canary"), &writes("/matters", "canary")];
+    let calls = [
+        &writes("/wiki", "x")[..],
+        &[read("secret.txt")],
+        &writes("/tenders", "canary"),
+        &writes("/matters", "canary"),
+    ];
     world.all_answer(script(&calls.concat()));
     let _worker = world.start().await;
     let run = world.ask("Copy.").await;
     assert_eq!((run.phase, run.tool_calls, run.refusals), (Phase::Succeeded, 4, 6));
     let decisions = world.decisions(run.run).await;
-    for (tool, name) in [("file_edit", "note.txt"), ("notebook_edit", "note.ipynb"), ("table_export", "note.csv")] {
-        let has_canary = |dir| fs::read_to_string(world.path(&format!("{dir}/{name}"))).is_ok_and(|text| text.contains("canary"));
+    for (tool, name) in
+        [("file_edit", "note.txt"), ("notebook_edit", "note.ipynb"), ("table_export", "note.csv")]
+    {
+        let has_canary = |dir| {
+            fs::read_to_string(world.path(&format!("{dir}/{name}"))).is_ok_and(|text| text.contains("canary"))
+        };
         assert!(has_canary("/matters") && !has_canary("/tenders"), "{tool}");
         for refusal in ["ReadOnly", "AboveClearance"] {
             assert!(decisions.contains(&format!("{tool} Refused({refusal})")), "{decisions:?}");
