@@ -27,6 +27,15 @@ impl Draft {
         Ok(Self { file, folder, target: target.to_owned() })
     }
 
+    /// The one that the target is in.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn file(&mut self) -> &mut File {
+        self.file.as_file_mut()
+    }
+
     pub fn write(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         self.file.write_all(bytes).with_context(|| unwritable(&self.target))
     }

@@ -5,6 +5,7 @@
 //! [`output`], and ends with an [`Exit`]. The commands under [`serve`] are what the pods run.
 
 mod audit;
+mod batch;
 mod draft;
 mod exit;
 mod key;
@@ -48,6 +49,8 @@ struct Cli {
 enum Command {
     /// Ask an agent, and follow the run to its answer
     Run(runs::Run),
+    /// Run an agent or a workflow for each row of a table, or each file of a folder
+    Batch(batch::Batch),
     /// List runs, newest first
     Runs(runs::list::List),
     /// Show all that was said in a run
@@ -91,6 +94,7 @@ impl Command {
     async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         match self {
             Self::Run(command) => command.run(options).await,
+            Self::Batch(command) => command.run(options).await,
             Self::Runs(command) => command.run(options).await,
             Self::Logs(command) => command.run(options).await,
             Self::Why(command) => command.run(options).await,
@@ -116,8 +120,13 @@ impl Command {
     }
 }
 
+fn main() -> ExitCode {
+    aedile_node::enter_sandbox();
+    run()
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn run() -> ExitCode {
     let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => {

@@ -4,6 +4,7 @@
 
 mod answer;
 mod audit;
+mod batch;
 mod care;
 mod desk;
 mod evidence;

@@ -105,5 +105,5 @@ async fn busier(pods: &[Value]) -> Value {
     for pod in pods {
         loads.push((metric(pod, "aedile_node_runs ").await, pod));
     }
-    loads.into_iter().max_by_key(|(runs, _)| *runs).unwrap().1.clone()
+    loads.into_iter().max_by_key(|(runs, _)| *runs).expect("a pod").1.clone()
 }
