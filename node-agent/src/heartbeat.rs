@@ -1,4 +1,5 @@
-//! Renews the node's lease, and trades substrate health for the addresses of the model pools.
+//! Renews the node's lease, and trades the health of substrates and MCP servers for the addresses of the
+//! model pools and the notices for webhooks.
 
 use std::{sync::Arc, time::Duration};
 
@@ -37,18 +38,17 @@ pub(crate) async fn beat(context: &Context) -> Result<Duration, aedile_ledger::E
             .into_iter()
             .map(|(name, health)| (name, reported(health.state)))
             .collect();
+        let servers = context.outside.reports(&context.catalog.current());
         let sent = Instant::now();
         Ok((
             sent,
-            context
-                .ledger
-                .heartbeat(Heartbeat { health, holding: context.runs.holding(), ..Heartbeat::default() })
-                .await?,
+            context.ledger.heartbeat(Heartbeat { health, holding: context.runs.holding(), servers }).await?,
         ))
     };
     let (sent, reply) = attempt.retry(patience()).when(aedile_ledger::Error::is_retryable).await?;
     context.runs.abort(&reply.lost);
     context.lease.renew(sent + reply.lease);
+    context.outside.tell(&context.catalog.current(), &reply.notices);
     if let Site::Pod { credentials } = &context.site {
         for name in context.catalog.current().managed() {
             let pool = model_pool(name);

@@ -12,6 +12,7 @@ mod driver;
 mod heartbeat;
 mod live;
 mod metrics;
+mod outside;
 pub mod pod;
 mod relay;
 mod runs;
@@ -34,7 +35,7 @@ use crate::{catalog::Catalog, live::Live, metrics::Metrics, runs::Runs};
 
 /// Call this first in `main`. It does not return in a process that a sandbox started.
 pub fn enter_sandbox() {
-    aedile_sandbox::enter(&[]);
+    aedile_sandbox::enter(&[aedile_tools::DOCUMENTS]);
 }
 
 pub struct Options {
@@ -89,6 +90,7 @@ struct Context {
     live: Live,
     secrets: Secrets,
     tools: toolbox::Shared,
+    outside: outside::Outside,
     recorder: Arc<Recorder>,
     lease: LeaseClock,
     runs: Runs,
@@ -106,6 +108,7 @@ impl Node {
             Site::Embedded { state } => Some(Children::new(state)),
             Site::Pod { .. } => None,
         };
+        let outside = outside::Outside::new(&network, &secrets, only.is_none());
         let analyzer = Presidio::new(&network);
         let substrates =
             Substrates::new(Settings { network, secrets: secrets.clone(), children, monitor: true });
@@ -121,6 +124,7 @@ impl Node {
             site,
             substrates,
             analyzer,
+            outside,
             live,
             secrets,
             tools: toolbox::Shared::default(),
@@ -148,6 +152,7 @@ impl Node {
         let Self { context, tasks } = self;
         context.draining.cancel();
         context.runs.drain(context.site.grace()).await;
+        outside::finish(&context).await;
         tasks.into_inner().shutdown().await;
         heartbeat::leave(&*context.ledger).await;
         context.substrates.shut_down().await;

@@ -8,7 +8,10 @@ mod code;
 mod command;
 mod family;
 mod files;
+mod mcp;
 mod person;
+mod skills;
+mod web;
 
 use std::collections::HashMap;
 
@@ -51,6 +54,9 @@ impl Toolbox {
             Box::new(code::Executors),
             Box::new(person::Person),
             Box::new(agents::Agents::default()),
+            Box::new(web::Web),
+            Box::new(skills::Skills),
+            Box::new(mcp::Mcp::default()),
             // Where two offer one name, the first has it.
         ];
         Self { families, owners: HashMap::new() }

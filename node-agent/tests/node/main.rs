@@ -6,10 +6,14 @@ mod canaries;
 mod code;
 mod durability;
 mod link;
+mod mcp;
 mod placement;
 mod reduction;
 mod replay;
+mod skills;
 mod tools;
+mod web;
+mod webhook;
 mod world;
 
-aedile_sandbox::test_entry!();
+aedile_sandbox::test_entry!(aedile_tools::DOCUMENTS);
