@@ -8,7 +8,6 @@ use super::leases::MAX_NAME_BYTES;
 use super::transaction::Transaction;
 use crate::entry::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES};
 use crate::store::entries::StoredEntry;
-use crate::store::nodes::{self, Node};
 use crate::{
     Batch, Digest, Entry, Error, Event, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, PublicKey, Receipt, Record,
     RunId, StepId, batch, store,
@@ -109,7 +108,7 @@ impl Transaction {
     async fn append(&mut self, checked: Checked) -> Result<Receipt, Error> {
         self.shared.check_writable(&checked.batch.org)?;
         let signature = checked.batch.signature;
-        let (staged, caller) = match self.stage(&checked).await {
+        let staged = match self.stage(&checked).await {
             Ok(staged) => staged,
             // A batch that is sent again is always out of sequence, so only a refused one can be a repeat.
             Err(refused @ (Error::Refused(_) | Error::UnknownNode)) => {
@@ -119,10 +118,13 @@ impl Transaction {
             Err(error) => return Err(error),
         };
         // A node needs no claim to serve the gateway, so the log may not know its key yet.
-        if let Some(mut node) = caller
-            && self.introduce(&mut node, &checked.batch.org).await?
-        {
-            nodes::save(&mut self.db, &node).await?;
+        if !staged.calls.is_empty() {
+            let mut node = self.node(checked.node).await?;
+            if self.introduce(&mut node, &checked.batch.org).await? {
+                self.save_node(node).await?;
+            } else {
+                self.keep_node(node);
+            }
         }
         self.take(staged, &checked).await?;
 
@@ -143,14 +145,12 @@ impl Transaction {
         Ok(Receipt { first, batch: signature })
     }
 
-    /// What the batch would change, and its node if it has gateway calls.
-    async fn stage(&mut self, checked: &Checked) -> Result<(Staged, Option<Node>), Error> {
+    /// What the batch would change.
+    async fn stage(&mut self, checked: &Checked) -> Result<Staged, Error> {
         let calls: Vec<_> = checked.ids().filter(|id| id.is_call()).collect();
-        let caller = if calls.is_empty() { None } else { Some(self.node(checked.node).await?) };
-        let pool = match &caller {
-            Some(node) => node.enrolment.pool.clone(),
-            None => nodes::pool(&mut self.db, checked.node).await?,
-        };
+        let node = self.node(checked.node).await?;
+        let pool = node.enrolment.pool.clone();
+        self.keep_node(node);
         self.calls.extend(store::entries::of_calls(&mut self.db, &calls).await?);
         let ancestors = checked.ids().filter_map(|id| self.loaded(id)).flat_map(|run| &run.history.ancestors);
         let ancestors = ancestors.copied().collect();
@@ -162,7 +162,7 @@ impl Transaction {
             self.admit(entry, record.size(), &from, &mut staged).await?;
         }
         if staged.refusals.is_empty() {
-            Ok((staged, caller))
+            Ok(staged)
         } else {
             Err(Error::Refused(staged.refusals.into_values().collect()))
         }

@@ -100,21 +100,23 @@ impl Transaction {
         let mut claims = Vec::with_capacity(chosen.len());
         let mut runs = self.runs(chosen).await?;
         runs.retain(|run| self.shared.check_writable(&run.org).is_ok());
-        let mut bytes = 0;
+        let (mut bytes, mut introduced) = (0, false);
         for mut run in runs {
             bytes += run.bytes;
             if bytes > REPLY_BYTES && !claims.is_empty() {
                 break;
             }
-            self.introduce(&mut node, &run.org).await?;
+            introduced |= self.introduce(&mut node, &run.org).await?;
             let lease = run.claim(key);
             let (org, namespace) = (run.org.clone(), run.namespace().to_owned());
             claims.push(Claim { lease, org, namespace, next: run.history.next, journal: Vec::new() });
             self.put(run).await?;
         }
         // A claim that finds nothing writes nothing, so an idle node costs no disk.
-        if lapsed || !claims.is_empty() {
+        if lapsed || introduced || !(claims.is_empty() || self.is_fresh(&node)) {
             self.renew(node).await?;
+        } else {
+            self.keep_node(node);
         }
         Ok(claims)
     }

@@ -92,16 +92,34 @@ impl Transaction {
         };
         self.renew(node).await?;
         self.flush().await?;
+        self.known.nodes.clear();
         nodes::prune(&mut self.db, self.now - milliseconds(REMEMBERED)).await
     }
 
+    /// Hand it back to [`save_node`](Self::save_node), or unchanged to [`keep_node`](Self::keep_node).
     pub(super) async fn node(&mut self, key: PublicKey) -> Result<Node, Error> {
-        nodes::load(&mut self.db, key).await?.ok_or(Error::UnknownNode)
+        match self.known.nodes.remove(&key) {
+            Some(node) => Ok(node),
+            None => nodes::load(&mut self.db, key).await?.ok_or(Error::UnknownNode),
+        }
+    }
+
+    pub(super) fn keep_node(&mut self, node: Node) {
+        self.known.nodes.insert(node.enrolment.key, node);
+    }
+
+    pub(super) async fn save_node(&mut self, node: Node) -> Result<(), Error> {
+        nodes::save(&mut self.db, &node).await.map(|()| self.keep_node(node))
+    }
+
+    /// Whether most of its lease is still ahead.
+    pub(super) fn is_fresh(&self, node: &Node) -> bool {
+        node.expires.saturating_sub(self.now) > milliseconds(self.shared.config.lease / 10 * 9)
     }
 
     pub(super) async fn renew(&mut self, mut node: Node) -> Result<(), Error> {
         node.expires = self.now.saturating_add(milliseconds(self.shared.config.lease));
-        nodes::save(&mut self.db, &node).await
+        self.save_node(node).await
     }
 
     /// The node's leases. It has shown that it lives, so those that had lapsed but were not taken are safe again.
@@ -150,6 +168,7 @@ impl Transaction {
         self.flush().await?;
         let held = runs::held_by(&mut self.db, key).await?;
         self.update(held.iter().map(|(lease, _)| lease.run).collect(), Run::release).await?;
+        self.known.nodes.remove(&key);
         nodes::delete(&mut self.db, key).await
     }
 }

@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Shared;
-use super::transaction::{PolicyCache, Transaction};
+use super::transaction::{Known, Transaction};
 use crate::store::Db;
 use crate::{Error, RunId};
 
@@ -70,7 +70,7 @@ pub(super) async fn commit_all(
     db: Db,
     mut queue: mpsc::Receiver<Job>,
 ) -> Result<(), Error> {
-    let mut kept = Some((db, PolicyCache::new()));
+    let mut kept = Some((db, Known::default()));
     let mut group = Vec::new();
     loop {
         tokio::select! {
@@ -110,16 +110,16 @@ pub(super) async fn commit_all(
 /// After a failure the connection is replaced: that rolls back, whatever state the failure left it in.
 async fn commit(
     shared: &Arc<Shared>,
-    kept: &mut Option<(Db, PolicyCache)>,
+    kept: &mut Option<(Db, Known)>,
     changes: Vec<(Vec<RunId>, Apply)>,
 ) -> Result<(), Failure> {
     let _timer = shared.metrics.commit_seconds.start_timer();
     let reconnected = kept.is_none();
-    let (db, policies) = match kept.take() {
+    let (db, known) = match kept.take() {
         Some(kept) => kept,
-        None => (shared.store.writer().await.map_err(Failure::Group)?, PolicyCache::new()),
+        None => (shared.store.writer().await.map_err(Failure::Group)?, Known::default()),
     };
-    let mut transaction = Transaction::new(shared.clone(), db, policies);
+    let mut transaction = Transaction::new(shared.clone(), db, known);
     let result = match transaction.begin().await {
         Ok(()) => apply_all(&mut transaction, reconnected, changes).await.map_err(Failure::Group),
         Err(error @ Error::Unusable(_)) => Err(Failure::Lasting(error)),

@@ -15,16 +15,22 @@ pub enum Db {
     Postgres(PoolConnection<Postgres>),
 }
 
+pub struct Begun {
+    /// In milliseconds, by a clock that all who share the database agree on.
+    pub now: i64,
+    /// It differs from this connection's last if another has committed since. PostgreSQL does not say.
+    pub version: Option<i64>,
+}
+
 impl Db {
-    /// Takes the one write lock, so that what the transaction reads stays true until it commits. Returns the
-    /// time in milliseconds, by a clock that all who share the database agree on.
-    pub async fn begin(&mut self) -> Result<i64, Error> {
+    /// Takes the one write lock, so that what the transaction reads stays true until it commits.
+    pub async fn begin(&mut self) -> Result<Begun, Error> {
         match self {
             Self::Sqlite(_) => {
-                self.query("BEGIN IMMEDIATE").execute().await?;
-                Ok(jiff::Timestamp::now().as_millisecond())
+                let version = self.query("BEGIN IMMEDIATE; PRAGMA data_version").optional().await?;
+                Ok(Begun { now: jiff::Timestamp::now().as_millisecond(), version })
             }
-            Self::Postgres(_) => postgres::begin(self).await,
+            Self::Postgres(_) => Ok(Begun { now: postgres::begin(self).await?, version: None }),
         }
     }
 

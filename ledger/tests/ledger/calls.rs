@@ -27,7 +27,8 @@ fn batch(node: &Node, entries: impl IntoIterator<Item = (RunId, Event)>) -> Batc
 async fn send(node: &Node, id: RunId, event: Event) -> Result<(), Cause> {
     match node.api.append(batch(node, [(id, event)])).await {
         Err(Error::Refused(refusals)) => Err(refusals[0].cause),
-        other => Ok(other.map(drop).unwrap()),
+        Err(error) => panic!("{error}"),
+        Ok(_) => Ok(()),
     }
 }
 

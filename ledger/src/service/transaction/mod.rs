@@ -1,11 +1,14 @@
 //! One write transaction. Rows are read once, changed in memory, and written in few statements.
 
+mod known;
+
 use std::collections::{BTreeMap, HashMap, HashSet, btree_map};
 use std::sync::Arc;
 use std::time::Instant;
 
 use aedile_crds::Phase;
 
+pub(super) use self::known::Known;
 use super::open_log::OpenLog;
 use super::signals::News;
 use super::{Shared, lock};
@@ -19,62 +22,43 @@ use crate::store::usage::Tally;
 use crate::store::{self, Db};
 use crate::{Digest, Entry, Error, Event, Record, RunId, StepId};
 
-/// By namespace. It may outlive a transaction because a digest stands for one set of rules for ever.
-pub(super) type PolicyCache = HashMap<String, Arc<InForce>>;
-
 pub(super) struct Transaction {
     pub shared: Arc<Shared>,
     /// A query on runs or entries sees this transaction's changes only after [`flush`](Self::flush).
     pub db: Db,
     pub now: i64,
-    policies: PolicyCache,
-    logs: BTreeMap<String, OpenLog>,
-    runs: HashMap<RunId, Run>,
+    pub known: Known,
     unsaved: BTreeMap<RunId, Unsaved>,
     /// Each with the number of its entry.
     notices: Vec<(u32, Notice)>,
     pub usage: Tally,
     /// The entries that are known of gateway calls: those that were looked up, and those that were added.
     pub calls: HashSet<StepId>,
-    namespaces: HashMap<String, Option<Namespace>>,
     /// The idempotency keys of the runs that this transaction has added.
     pub keys: HashMap<Digest, RunId>,
     pub news: News,
 }
 
 impl Transaction {
-    pub fn new(shared: Arc<Shared>, db: Db, policies: PolicyCache) -> Self {
-        let (logs, runs, unsaved, namespaces, keys, news) = Default::default();
-        let (notices, usage, calls) = Default::default();
-        Self {
-            shared,
-            db,
-            now: 0,
-            policies,
-            logs,
-            runs,
-            unsaved,
-            notices,
-            usage,
-            calls,
-            namespaces,
-            keys,
-            news,
-        }
+    pub fn new(shared: Arc<Shared>, db: Db, known: Known) -> Self {
+        let (unsaved, notices, usage, calls, keys, news) = Default::default();
+        Self { shared, db, now: 0, known, unsaved, notices, usage, calls, keys, news }
     }
 
-    pub fn into_parts(self) -> (Db, PolicyCache) {
-        (self.db, self.policies)
+    /// What is known is valid only after a commit.
+    pub fn into_parts(self) -> (Db, Known) {
+        (self.db, self.known)
     }
 
     pub async fn begin(&mut self) -> Result<(), Error> {
         let asked = Instant::now();
-        self.now = self.db.begin().await?;
+        let begun = self.db.begin().await?;
+        self.now = begun.now;
         // No node could renew its lease while another process sat on the lock.
         if asked.elapsed() > self.shared.config.lease / 3 {
             self.shared.restart_grace();
         }
-        self.shared.keyring.check(&mut self.db).await
+        if self.known.keep_if(begun.version) { Ok(()) } else { self.shared.keyring.check(&mut self.db).await }
     }
 
     pub async fn commit(&mut self) -> Result<(), Error> {
@@ -85,8 +69,8 @@ impl Transaction {
         }
         self.db.commit().await?;
 
-        for (org, log) in self.logs.iter().filter(|(_, log)| log.added > 0) {
-            metrics.entries.inc_by(log.added);
+        for (org, log) in self.known.logs.iter_mut().filter(|(_, log)| log.added > 0) {
+            metrics.entries.inc_by(std::mem::take(&mut log.added));
             lock(unanchored).insert(org.clone());
         }
         signals.wake(&self.news);
@@ -94,38 +78,38 @@ impl Transaction {
     }
 
     pub async fn flush(&mut self) -> Result<(), Error> {
-        for log in self.logs.values_mut() {
+        for log in self.known.logs.values_mut() {
             log.flush(&mut self.db, &self.shared.config.key).await?;
         }
         store::notices::insert(&mut self.db, &std::mem::take(&mut self.notices)).await?;
         store::usage::add(&mut self.db, std::mem::take(&mut self.usage)).await?;
         let runs =
-            std::mem::take(&mut self.unsaved).into_iter().map(|(id, stored)| (&self.runs[&id], stored));
+            std::mem::take(&mut self.unsaved).into_iter().map(|(id, stored)| (&self.known.runs[&id], stored));
         store::runs::save(&mut self.db, runs.collect()).await
     }
 
     pub async fn preload(&mut self, mut ids: Vec<RunId>) -> Result<(), Error> {
-        ids.retain(|id| !self.runs.contains_key(id));
+        ids.retain(|id| !self.known.runs.contains_key(id));
         ids.sort_unstable();
         ids.dedup();
         let loaded = store::runs::load(&mut self.db, &ids).await?;
-        self.runs.extend(loaded.into_iter().map(|run| (run.id, run)));
+        self.known.runs.extend(loaded.into_iter().map(|run| (run.id, run)));
         Ok(())
     }
 
     pub fn loaded(&self, id: RunId) -> Option<&Run> {
-        self.runs.get(&id)
+        self.known.runs.get(&id)
     }
 
     /// A copy of a run that was preloaded or added. Changes to it count once it is [`put`](Self::put).
     pub fn run(&self, id: RunId) -> Result<Run, Error> {
-        self.runs.get(&id).cloned().ok_or(Error::UnknownRun(id))
+        self.known.runs.get(&id).cloned().ok_or(Error::UnknownRun(id))
     }
 
     /// Copies of those of the runs that exist.
     pub async fn runs(&mut self, ids: Vec<RunId>) -> Result<Vec<Run>, Error> {
         self.preload(ids.clone()).await?;
-        Ok(ids.iter().filter_map(|id| self.runs.get(id).cloned()).collect())
+        Ok(ids.iter().filter_map(|id| self.known.runs.get(id).cloned()).collect())
     }
 
     /// If the run was parked and no longer is, this also wakes the ancestors that were parked because of it.
@@ -141,17 +125,17 @@ impl Transaction {
             parent.wake();
             self.put_alone(parent).await?;
         }
-        Ok(&self.runs[&id])
+        Ok(&self.known.runs[&id])
     }
 
     /// For a run of which only the account has changed. That is no new revision, and wakes nobody.
     pub fn put_quietly(&mut self, run: Run) {
         self.unsaved.entry(run.id).or_insert_with(|| Unsaved { stored: Some(Indexed::of(&run)), fed: false });
-        self.runs.insert(run.id, run);
+        self.known.runs.insert(run.id, run);
     }
 
     async fn put_alone(&mut self, mut run: Run) -> Result<(), Error> {
-        let old = self.runs.remove(&run.id);
+        let old = self.known.runs.remove(&run.id);
         if old.as_ref().is_some_and(|old| old.phase() != run.phase())
             && let Some(notice) = run.notice()
             && self.namespace(run.namespace()).await?.is_some_and(|found| found.notifies)
@@ -182,7 +166,7 @@ impl Transaction {
         if !run.history.erased {
             run.updated = self.now;
         }
-        self.runs.insert(run.id, run);
+        self.known.runs.insert(run.id, run);
         Ok(())
     }
 
@@ -199,7 +183,7 @@ impl Transaction {
 
     /// Makes the log if there is none.
     pub async fn log(&mut self, org: &str) -> Result<&mut OpenLog, Error> {
-        Ok(match self.logs.entry(org.to_owned()) {
+        Ok(match self.known.logs.entry(org.to_owned()) {
             btree_map::Entry::Occupied(open) => open.into_mut(),
             btree_map::Entry::Vacant(closed) => {
                 let head = match store::logs::head(&mut self.db, org).await? {
@@ -214,7 +198,7 @@ impl Transaction {
     /// Closes the organisation's log, which must have been flushed, and makes another.
     pub async fn start_log(&mut self, org: &str, generation: u32) -> Result<(), Error> {
         let head = store::logs::create(&mut self.db, org, generation).await?;
-        self.logs.insert(org.to_owned(), OpenLog::new(head));
+        self.known.logs.insert(org.to_owned(), OpenLog::new(head));
         Ok(())
     }
 
@@ -225,21 +209,23 @@ impl Transaction {
     }
 
     pub async fn namespace(&mut self, name: &str) -> Result<Option<&Namespace>, Error> {
-        if !self.namespaces.contains_key(name) {
-            self.namespaces.insert(name.to_owned(), store::catalog::namespace(&mut self.db, name).await?);
+        if !self.known.namespaces.contains_key(name) {
+            self.known
+                .namespaces
+                .insert(name.to_owned(), store::catalog::namespace(&mut self.db, name).await?);
         }
-        Ok(self.namespaces[name].as_ref())
+        Ok(self.known.namespaces[name].as_ref())
     }
 
     /// To be called when a namespace's row has been written.
     pub fn forget_namespace(&mut self, name: &str) {
-        self.namespaces.remove(name);
-        self.policies.remove(name);
+        self.known.namespaces.remove(name);
+        self.known.policies.remove(name);
     }
 
     /// The policy with this digest, read from the very entry that a verifier will read it from.
     pub async fn policy(&mut self, namespace: &str, digest: Digest) -> Result<Arc<InForce>, Error> {
-        if let Some(cached) = self.policies.get(namespace).filter(|cached| cached.digest == digest) {
+        if let Some(cached) = self.known.policies.get(namespace).filter(|cached| cached.digest == digest) {
             return Ok(cached.clone());
         }
         self.flush().await?;
@@ -250,7 +236,7 @@ impl Transaction {
             _ => None,
         };
         let policy = Arc::new(InForce { digest, rules });
-        self.policies.insert(namespace.to_owned(), policy.clone());
+        self.known.policies.insert(namespace.to_owned(), policy.clone());
         Ok(policy)
     }
 }
