@@ -2,7 +2,7 @@
 //!
 //! Calls that change something are checked as far as possible on the caller's task, then sent to the one
 //! `writer`, which applies all that are waiting to a `transaction` and commits once. Reads go straight to
-//! the store. Nothing that another process could change is remembered between transactions.
+//! the store. No row is remembered between transactions unless the database says that nobody else has written.
 
 mod admit;
 mod append;
