@@ -73,6 +73,8 @@ pub struct Table {
     source: Source,
     /// What the rows are split at.
     split: u8,
+    /// A space follows each delimiter, as when the file was typed.
+    is_spaced: bool,
     /// Rows that are not empty, up to and with the header.
     above: usize,
     /// Where each column is among a row's cells.
@@ -111,16 +113,18 @@ impl Table {
         let kept: Vec<_> = (0..used.len()).filter(|&column| used[column]).collect();
         let columns = distinct(kept.iter().map(|&column| header.get(column).unwrap_or_default()));
         let delimiter = if split == NO_DELIMITER { b',' } else { split };
-        Ok(Self { columns, length, delimiter, source, split, above, kept })
+        let is_spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
+        Ok(Self { columns, length, delimiter, source, split, is_spaced, above, kept })
     }
 
     /// Each has one cell for each column.
     pub fn rows(
         &self,
     ) -> Result<impl Iterator<Item = Result<Vec<String>, ReadError>> + Send + use<>, ReadError> {
-        let kept = self.kept.clone();
-        let cell = |row: &StringRecord, column| {
-            with_line_feeds(row.get(column).unwrap_or_default().into()).into_owned()
+        let (kept, is_spaced) = (self.kept.clone(), self.is_spaced);
+        let cell = move |row: &StringRecord, column| {
+            let cell = row.get(column).unwrap_or_default();
+            with_line_feeds(if is_spaced { cell.trim() } else { cell }.into()).into_owned()
         };
         let rows = self.source.rows(self.split)?.skip(self.above);
         Ok(rows.map(move |row| row.map(|row| kept.iter().map(|&column| cell(&row, column)).collect())))
@@ -207,9 +211,11 @@ impl Source {
     }
 }
 
-/// Excel's first line `sep=;` counts as empty.
+/// Excel's first line `sep=;` counts as empty, and so does the fence around a table pasted from a chat.
 fn is_filled(row: &StringRecord) -> bool {
-    extent(row) > 0 && !(line(row) == 1 && row.as_slice().len() <= 5 && row.as_slice().starts_with("sep="))
+    let text = row.as_slice();
+    let is_hint = line(row) == 1 && text.len() <= 5 && text.starts_with("sep=");
+    extent(row) > 0 && !is_hint && !matches!(text, "```" | "```csv")
 }
 
 fn records<R: Read>(text: R, delimiter: u8) -> csv::StringRecordsIntoIter<R> {

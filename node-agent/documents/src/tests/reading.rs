@@ -45,6 +45,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
         clean.replace('\n', "\n\n;;\n"),
         clean.replace('\n', ";;\n"),
         format!(";{}", clean.replace('\n', "\n;")),
+        clean.replace(';', "; "),
+        format!("```csv\n{clean}```\n"),
         format!("sep=;\n{clean}"),
         format!("Fees, by client\nPrinted;2026-03-01;\n\n{clean}"),
         "\" name \",\"fee\",\"note\"\n\"Zoé\",\"1,5\",\"a, b\"\n\"Bo\",\"2,5\",\"\"".to_owned(),
