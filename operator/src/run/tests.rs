@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use aedile_crds::{Phase, Run, RunStatus};
+use aedile_crds::{Phase, Run, RunStatus, StepState, StepStatus, Target};
 use aedile_ledger::{
     Reason, RunId,
     api::{Health, RunView},
@@ -100,6 +100,37 @@ fn a_run_does_not_overtake_a_policy_that_was_applied_before_it() {
             .check("legal", &run().spec.unwrap(), |_| Some(readiness.standing(&world.sources.agents[0]))),
         Err(None)
     );
+}
+
+#[test]
+fn a_workflows_run_waits_for_all_that_its_steps_run_and_then_shows_them() {
+    let world = &mut World::working();
+    let run: Observed<Run> = object("audit", "{workflow: outer, inputs: {year: 2026}}");
+    world.sources.workflows = vec![
+        Arc::new(object("outer", "steps: [{name: a, workflow: inner}]")),
+        Arc::new(object("inner", "steps: [{name: a, agent: helper, message: Hello}]")),
+    ];
+    let obstacle = |world: &World| {
+        let sources = &world.sources;
+        let readiness =
+            Readiness::new(world.snapshot(), sources.policies.clone(), sources.substrates.clone());
+        let verdict = readiness.check("legal", run.spec.as_ref().unwrap(), |target| match target {
+            Target::Agent(_) => sources.agents.first().map(|agent| readiness.standing(agent)),
+            Target::Workflow(name) => {
+                sources.workflows.iter().find(|it| it.name() == name).map(|it| readiness.standing(it))
+            }
+        });
+        verdict.err().map(|outcome| outcome.unwrap().message)
+    };
+    assert!(obstacle(world).unwrap().starts_with("Workflow \"inner\": spec.steps[0].agent"));
+    add_agent(world, "{mission: m, folders: [{name: docs}]}");
+    assert!(obstacle(world).unwrap().starts_with("Agent \"helper\": spec.folders[0]"));
+    add_agent(world, "{mission: m}");
+    assert_eq!(obstacle(world), None);
+
+    let progress = vec![StepStatus { name: "a".into(), state: StepState::Running, ..StepStatus::default() }];
+    let view = RunView { progress: progress.clone(), ..view(Phase::Running, 1) };
+    assert_eq!(mirrored(&run, Link::Current, Some(&view)).unwrap().workflow_steps, progress);
 }
 
 #[test]

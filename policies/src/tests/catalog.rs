@@ -1,5 +1,7 @@
 use super::*;
-use crate::catalog::{Compiled, PolicySource, ProblemKind, Resources, SHARED_POOL, compile, model_pool};
+use crate::catalog::{
+    Compiled, PolicySource, Problem, ProblemKind, Resources, SHARED_POOL, Subject, compile, model_pool,
+};
 
 const MATTERS: &str = "folders: [{name: matters, volume: {persistentVolumeClaim: {claimName: matters}}}]";
 
@@ -128,4 +130,51 @@ fn model_pools_have_short_distinct_names() {
     assert_eq!(model_pool("local"), "model-local");
     assert_ne!(model_pool("qwen3.5"), model_pool("qwen3-5"));
     assert!(model_pool(&"a".repeat(253)).len() <= 50);
+}
+
+#[test]
+fn a_workflow_is_invalid_for_its_own_faults_and_unresolved_for_what_it_runs() {
+    let mut resources = resources();
+    let runs = |other: &str| format!("steps: [{{name: a, workflow: {other}}}]");
+    let leaf =
+        "{folders: [{name: hr}], steps: [{name: a, agent: gone, message: m}, {name: b, tool: file_write}]}";
+    for (name, spec) in [
+        ("four", runs("three")),
+        ("three", runs("two")),
+        ("two", runs("leaf")),
+        ("leaf", leaf.into()),
+        ("loop", runs("loop")),
+        ("mixed", "steps: [{name: a, tool: file_read, message: m, parallelism: 2}]".into()),
+        ("typo", "steps: [{name: a, tool: file_read, needs: [b]}]".into()),
+        ("user", runs("typo")),
+    ] {
+        resources.workflows.insert(("legal".into(), name.into()), yaml(&spec));
+    }
+
+    let compiled = compile(&resources);
+
+    assert_eq!(
+        Vec::from_iter(compiled.catalog.namespaces["legal"].workflows.keys()),
+        ["leaf", "three", "two", "user"]
+    );
+    let describe = |problem: &Problem| {
+        let Subject::Workflow { name, .. } = &problem.subject else { panic!("{problem:?}") };
+        format!("{name} {:?} {}", problem.kind, problem.path)
+    };
+    assert_eq!(
+        Vec::from_iter(compiled.problems.iter().map(describe)),
+        [
+            "four Invalid spec.steps[0].workflow",
+            "leaf Unresolved spec.folders[0].name",
+            "leaf Unresolved spec.steps[0].agent",
+            "leaf Unresolved spec.steps[1].tool",
+            "loop Invalid spec.steps[0].workflow",
+            "loop Unresolved spec.steps[0].workflow",
+            "mixed Invalid spec.steps[0].message",
+            "mixed Invalid spec.steps[0].parallelism",
+            "typo Invalid spec.steps[0].needs[0]",
+            "user Unresolved spec.steps[0].workflow",
+        ]
+    );
+    assert!(compiled.problems[0].message.ends_with("3 deep, and these go on: four, three, two, leaf"));
 }
