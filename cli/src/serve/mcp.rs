@@ -18,5 +18,10 @@ pub async fn run(options: &Options, shutdown: CancellationToken) -> anyhow::Resu
         };
         served.transpose().map(drop).context("cannot speak MCP on standard input and output")
     };
-    Session::applying(options, serve).await
+    Session::applying(options, serve).await?;
+    if shutdown.is_cancelled() {
+        // A read of standard input cannot be interrupted, and the runtime would wait for it.
+        std::process::exit(0);
+    }
+    Ok(())
 }
