@@ -21,7 +21,17 @@ from pathlib import Path
 
 ANSWER = "The meeting is on Tuesday."
 PROSE = "The committee met to review the plan, and Anna asked for comments on 3 drawings by the end of May. "
-DETECTORS = "iban payment-card email phone private-key api-token it-fiscal-code fr-nir us-ssn".split()
+DETECTORS = [
+    "iban",
+    "payment-card",
+    "email",
+    "phone",
+    "private-key",
+    "api-token",
+    "it-fiscal-code",
+    "fr-nir",
+    "us-ssn",
+]
 WRK_SCRIPT = """
 wrk.method, wrk.body = "POST", io.open("body.json"):read("*a")
 function done(all, latency)
@@ -60,7 +70,9 @@ def started(*words: str) -> Iterator[subprocess.Popen[str]]:
 def nginx(name: str, location: str, upstream: str = "") -> Iterator[Gateway]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    scratch = " ".join(f"{kind}_temp_path {name};" for kind in "client_body proxy fastcgi uwsgi scgi".split())
+    scratch = " ".join(
+        f"{kind}_temp_path {name};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    )
     Path(f"{name}.conf").write_text(
         f"daemon off; master_process off; pid {name}.pid; events {{ worker_connections 16384; }}"
         f"http {{ access_log off; keepalive_requests 1000000000; client_max_body_size 0; {scratch} {upstream}"
@@ -81,7 +93,7 @@ def tensorzero(stub: Gateway) -> Iterator[Gateway]:
         '[models.stub]\nrouting = ["stub"]\n[models.stub.providers.stub]\n'
         f'type = "openai"\napi_base = "{stub.url}/"\nmodel_name = "stub"\napi_key_location = "none"\n'
     )
-    with started(sys.executable, "-c", TENSORZERO) as process:
+    with started(sys.executable, "-Wignore", "-c", TENSORZERO) as process:
         url = next(line for line in process.stdout or () if line.startswith("http"))
         yield Gateway(process.pid, url.strip().rstrip("/"), "tensorzero::model_name::stub")
 
@@ -100,7 +112,7 @@ def aedile(binary: Path, stub: Gateway) -> Iterator[Gateway]:
     head = {"apiVersion": "aedile.dev/v1alpha1", "metadata": {"name": "stub"}}
     objects = [json.dumps({**head, "kind": kind, "spec": spec}) for kind, spec in specs.items()]
     Path("aedile.yaml").write_text("\n---\n".join(objects))
-    words = "serve -f aedile.yaml --state state --listen 127.0.0.1:0 --json".split()
+    words = ["serve", "-f", "aedile.yaml", "--state", "state", "--listen", "127.0.0.1:0", "--json"]
     with started(str(binary), *words) as process:
         url = json.loads(next(iter(process.stdout or ())))["url"]
         yield Gateway(process.pid, f"{url}/v1", "auto", Path("state/token").read_text())
@@ -177,7 +189,8 @@ def main() -> None:
         print(f"A write and fsync take {commit_milliseconds():.3f} ms; the load is {os.getloadavg()[0]:.1f}.")
         print("gateway     connections  requests/s   p50 ms   p99 ms   CPU µs  idle MiB  after MiB  errors")
         with nginx("stub", answer) as stub:
-            kept = f"upstream stub {{ server {stub.url.split('/')[2]}; keepalive 64; keepalive_requests 1000000; }}"
+            address = stub.url.split("/")[2]
+            kept = f"upstream stub {{ server {address}; keepalive 64; keepalive_requests 1000000; }}"
             passed = 'proxy_pass http://stub; proxy_http_version 1.1; proxy_set_header Connection "";'
             others = {
                 "nginx": nginx("proxy", passed, kept),

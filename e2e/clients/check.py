@@ -13,10 +13,11 @@ from typing import Any, Literal
 
 import anthropic
 import httpx2
-import mcp
 import openai
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import BaseModel
+
+from mcp import Client, StdioServerParameters
 
 URL, KEY, COMMAND = sys.argv[1], Path(sys.argv[2]).read_text().strip(), sys.argv[3:]
 # A scripted server of each format, and a real llama-server.
@@ -127,7 +128,7 @@ class Anthropic(unittest.TestCase):
 
 class Mcp(unittest.TestCase):
     async def use(self, server: object, mode: str) -> None:
-        async with mcp.Client(server, mode=mode) as client:
+        async with Client(server, mode=mode) as client:
             self.assertEqual(
                 [tool.name for tool in (await client.list_tools()).tools], ["reviewer", "run_outcome"]
             )
@@ -142,7 +143,7 @@ class Mcp(unittest.TestCase):
         for mode in ("auto", "legacy"):
             with self.subTest(mode=mode):
                 asyncio.run(self.over_http(mode))
-                asyncio.run(self.use(mcp.StdioServerParameters(command=COMMAND[0], args=COMMAND[1:]), mode))
+                asyncio.run(self.use(StdioServerParameters(command=COMMAND[0], args=COMMAND[1:]), mode))
 
 
 unittest.main(argv=sys.argv[:1])

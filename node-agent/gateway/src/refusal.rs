@@ -11,7 +11,7 @@ use axum::{
     Json,
     http::{
         StatusCode,
-        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+        header::{CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Response},
 };
@@ -116,6 +116,10 @@ impl IntoResponse for Refusal {
         }
         if self.status == StatusCode::UNAUTHORIZED {
             set_header(&mut response, WWW_AUTHENTICATE, "Bearer");
+        }
+        // The body was not read, so the connection cannot carry another request.
+        if matches!(self.code, "invalid_api_key" | "too_large" | "unknown_endpoint") {
+            set_header(&mut response, CONNECTION, "close");
         }
         self.step.into_iter().for_each(|step| set_header(&mut response, STEP, step));
         response
