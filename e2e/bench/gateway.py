@@ -21,17 +21,7 @@ from pathlib import Path
 
 ANSWER = "The meeting is on Tuesday."
 PROSE = "The committee met to review the plan, and Anna asked for comments on 3 drawings by the end of May. "
-DETECTORS = [
-    "iban",
-    "payment-card",
-    "email",
-    "phone",
-    "private-key",
-    "api-token",
-    "it-fiscal-code",
-    "fr-nir",
-    "us-ssn",
-]
+DETECTORS = "iban payment-card email phone private-key api-token it-fiscal-code fr-nir us-ssn"
 WRK_SCRIPT = """
 wrk.method, wrk.body = "POST", io.open("body.json"):read("*a")
 function done(all, latency)
@@ -70,9 +60,8 @@ def started(*words: str) -> Iterator[subprocess.Popen[str]]:
 def nginx(name: str, location: str, upstream: str = "") -> Iterator[Gateway]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    scratch = " ".join(
-        f"{kind}_temp_path {name};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    )
+    kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    scratch = " ".join(f"{kind}_temp_path {name};" for kind in kinds)
     Path(f"{name}.conf").write_text(
         f"daemon off; master_process off; pid {name}.pid; events {{ worker_connections 16384; }}"
         f"http {{ access_log off; keepalive_requests 1000000000; client_max_body_size 0; {scratch} {upstream}"
@@ -105,7 +94,7 @@ def aedile(binary: Path, stub: Gateway) -> Iterator[Gateway]:
         "Substrate": {"jurisdiction": "on-prem", "maxClass": "restricted", "openai": endpoint},
         "Policy": {
             "namespaceSelector": {},
-            "classification": {"rules": [{"class": "restricted", "detectors": DETECTORS}]},
+            "classification": {"rules": [{"class": "restricted", "detectors": DETECTORS.split()}]},
             "placement": [{"class": "restricted", "allow": ["stub"]}],
         },
     }
