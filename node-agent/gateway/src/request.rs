@@ -55,7 +55,7 @@ pub(crate) fn parse(
     body.remove("model");
     let found = survey(api, &body)?;
 
-    let limit: Option<u64> = field(&body, "max_completion_tokens")?.or(field(&body, "max_tokens")?);
+    let limit: Option<u64> = field(&body, "max_completion_tokens")?.max(field(&body, "max_tokens")?);
     let output_limit = limit.unwrap_or(0).saturating_mul(field(&body, "n")?.unwrap_or(1));
     let asked = Asked {
         api,

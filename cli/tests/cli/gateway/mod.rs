@@ -48,7 +48,12 @@ impl Desk {
             url,
             token,
             process,
-            client: reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build().unwrap(),
+            client: reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .pool_max_idle_per_host(0)
+                .build()
+                .unwrap(),
         }
     }
 
