@@ -39,7 +39,7 @@ impl Outside {
         let outbound = Arc::new(Outbound::new(network));
         Self {
             webhooks: Webhooks::new(outbound.clone(), secrets.clone()),
-            servers: Directory::new(Dialler { outbound, secrets: secrets.clone() }),
+            servers: Directory::new(Dialler::new(outbound, secrets.clone())),
             eager,
             listed: Mutex::default(),
         }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, io, path::PathBuf, sync::Arc};
 
 use aedile_crds::{Class, McpServer};
 use aedile_engine::ToolCall;
-use aedile_gate::{Clearance, Halt, Offer, Reach, ToolOutcome, ToolPlan};
+use aedile_gate::{Clearance, Expired, Halt, Offer, Reach, ToolOutcome, ToolPlan};
 use aedile_policies::{
     Label,
     catalog::{may_name, server_key},
@@ -134,9 +134,13 @@ impl Family for Mcp {
                 }
             }
         };
+        // Opening may have taken a while.
+        if !scope.node.lease.is_live() {
+            return Err(Expired.into());
+        }
         let answer = session.call(&tool, &arguments).await;
         let ToolOutcome { sources, label, .. } = cell.outcome(String::new(), false);
-        *slot = Some(Open { session, cell });
+        *slot = (!session.is_in_the_way()).then_some(Open { session, cell });
         Ok(ToolOutcome { sources, ..outcome(scope, answer, label).await })
     }
 }

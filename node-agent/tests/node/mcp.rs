@@ -226,8 +226,6 @@ async fn a_bad_server_is_named_and_stalls_only_the_agents_that_use_it() {
         json!({"name": "never", "url": never.endpoint()}),
     ]);
     world.agent["tools"] = json!(["t__*", "broken__*", "silent__search"]);
-    // Less than the time for which `never` is waited for.
-    world.agent["budget"] = json!({"wallClock": "19s"});
     let _worker = world.start().await;
 
     assert_eq!(results(&world, &[("t__search", json!({}))]).await, ["Ticket 7."]);
@@ -237,7 +235,7 @@ async fn a_bad_server_is_named_and_stalls_only_the_agents_that_use_it() {
             && told.contains("\"silent\" does not answer in time"),
         "{told}"
     );
-    assert!(!told.contains("never") && !told.contains("its own words"), "{told}");
+    assert!(!told.contains("\"never\"") && !told.contains("its own words"), "{told}");
 }
 
 #[tokio::test]

@@ -29,13 +29,15 @@ async fn it_hears_of_waits_holds_and_ends_but_of_no_material_and_delays_no_run()
 
     slow.release();
     hook.wait_for_calls(4).await;
-    let told: Vec<_> =
+    let mut told: Vec<_> =
         hook.calls().iter().map(|call| json!([call.json()["run"], call.json()["phase"]])).collect();
+    // Only the messages of one run are in order.
+    told.sort_by_key(|message| message[0].to_string());
     let expected = [
         (answered.run, "Succeeded"),
         (waiting.run, "Waiting"),
-        (held.run, "Held"),
         (waiting.run, "Cancelled"),
+        (held.run, "Held"),
     ];
     assert_eq!(json!(told), json!(expected));
     assert!(!hook.saw("canary") && !hook.saw("Heron"));

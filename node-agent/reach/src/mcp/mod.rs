@@ -18,15 +18,25 @@ pub use directory::{Directory, Known};
 pub use fault::Fault;
 pub use listing::Listing;
 pub use session::Session;
+use tokio::sync::Semaphore;
 
 /// The largest message that is read from a server.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// Of all of a node's runs together.
+pub const MAX_PROCESSES: usize = 8;
 
 /// What it takes to reach any server.
 #[derive(Clone)]
 pub struct Dialler {
     pub outbound: Arc<Outbound>,
-    pub secrets: Secrets,
+    secrets: Secrets,
+    processes: Arc<Semaphore>,
+}
+
+impl Dialler {
+    pub fn new(outbound: Arc<Outbound>, secrets: Secrets) -> Self {
+        Self { outbound, secrets, processes: Arc::new(Semaphore::new(MAX_PROCESSES)) }
+    }
 }
 
 /// The folders that a server's process may use.

@@ -18,7 +18,7 @@ use rmcp::{
     },
 };
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use url::Url;
 
 use super::{
@@ -43,6 +43,7 @@ pub struct Session {
     server: McpServer,
     service: RunningService<RoleClient, ClientConfig>,
     process: Option<Process>,
+    turn: Option<OwnedSemaphorePermit>,
     era: Era,
     hidden: Hidden,
     /// A call went unanswered, so the server's state is unknown.
@@ -99,15 +100,16 @@ impl Dialler {
         .await
     }
 
-    /// `era` is the one that listing found.
+    /// `era` is the one that listing found. A process waits for its turn among [`MAX_PROCESSES`](super::MAX_PROCESSES).
     pub async fn open(
         &self,
         server: &McpServer,
         era: Era,
         folders: Option<&dyn Folders>,
     ) -> Result<Session, Fault> {
+        let turn = if server.url.is_none() { self.processes.clone().acquire_owned().await.ok() } else { None };
         opening(server, self, async {
-            let session = self.connect(server, era, folders).await?;
+            let session = Session { turn, ..self.connect(server, era, folders).await? };
             if session.era == Era::Stateless && session.process.is_none() {
                 // The transport learns from the list which arguments it must repeat as headers.
                 session.service.list_all_tools_with_max_pages(MAX_PAGES).await?;
@@ -161,7 +163,7 @@ impl Dialler {
         Ok(Session {
             server: server.clone(),
             service,
-            process,
+            process, turn: None,
             era,
             hidden: Hidden::of(server, self),
             spoilt: false,
@@ -191,6 +193,12 @@ impl Dialler {
 }
 
 impl Session {
+    /// Whether it must end now that its call is over. So one turn is always passed on, and runs that keep
+    /// their processes between calls cannot starve the others, or their own children.
+    pub fn is_in_the_way(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.semaphore().available_permits() == 0)
+    }
+
     /// Whether the session can take another call to `server`. A call is never sent twice, so this finds
     /// out beforehand that the server has forgotten the session, or that a Secret was rotated.
     pub async fn is_good_for(&self, server: &McpServer, dialler: &Dialler) -> bool {

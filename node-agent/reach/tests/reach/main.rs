@@ -25,7 +25,7 @@ fn secret(value: &str) -> Secrets {
 }
 
 fn dialler(secrets: Secrets) -> Dialler {
-    Dialler { outbound: outbound(), secrets }
+    Dialler::new(outbound(), secrets)
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(value: serde_json::Value) -> T {

@@ -1,7 +1,7 @@
-use std::process::Stdio;
+use std::{process::Stdio, time::Duration};
 
 use aedile_crds::McpServer;
-use aedile_reach::mcp::{Dialler, Era, Session};
+use aedile_reach::mcp::{Dialler, Era, MAX_PROCESSES, Session};
 use aedile_stub::{McpStub, Reply, official};
 use aedile_substrates::Secrets;
 use serde_json::{Value, json};
@@ -134,14 +134,32 @@ async fn a_program_that_fails_says_why() {
     assert!(fault.what.starts_with("exited") && fault.detail.ends_with("set the region"), "{fault:?}");
 }
 
-#[tokio::test]
-async fn an_old_server_that_exits_on_being_probed_is_started_again() {
+fn old_server() -> McpServer {
     let script = r#"read -r line; case $line in *'"initialize"'*) ;; *) exit 1 ;; esac
         echo '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"2024-11-05","capabilities":{},"serverInfo":{"name":"old","version":"1"}}}'
         read -r line; read -r line
         echo '{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a","inputSchema":{}}]}}'; read -r line"#;
-    let server = from_json(json!({"name": "t", "command": ["sh", "-c", script]}));
-    let listing = dialler(Secrets::default()).list(&server).await.unwrap();
+    from_json(json!({"name": "t", "command": ["sh", "-c", script]}))
+}
+
+#[tokio::test]
+async fn processes_are_limited_and_the_last_one_gives_way() {
+    let (dialler, server) = (dialler(Secrets::default()), old_server());
+    let mut sessions = Vec::new();
+    for count in 1..=MAX_PROCESSES {
+        let session = dialler.open(&server, Era::Handshake, None).await.unwrap();
+        assert_eq!(session.is_in_the_way(), count == MAX_PROCESSES);
+        sessions.push(session);
+    }
+    let mut next = Box::pin(dialler.open(&server, Era::Handshake, None));
+    assert!(tokio::time::timeout(Duration::from_millis(300), &mut next).await.is_err());
+    sessions.pop();
+    assert!(next.await.unwrap().is_in_the_way());
+}
+
+#[tokio::test]
+async fn an_old_server_that_exits_on_being_probed_is_started_again() {
+    let listing = dialler(Secrets::default()).list(&old_server()).await.unwrap();
     assert_eq!((listing.era, &*listing.tools[0].name), (Era::Handshake, "t__a"));
 }
 
