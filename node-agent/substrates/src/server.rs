@@ -207,11 +207,8 @@ impl Server {
     }
 }
 
-fn look_up(secrets: &Secrets, SecretKeyRef { name, key }: &SecretKeyRef) -> Result<Secret, Failure> {
-    match secrets.get(name, key).map_err(|error| unusable(error.to_string()))?.expose().trim() {
-        "" => Err(unusable(format!("key {key:?} of Secret {name:?} is empty"))),
-        value => Ok(Secret::new(value)),
-    }
+fn look_up(secrets: &Secrets, reference: &SecretKeyRef) -> Result<Secret, Failure> {
+    secrets.credential(reference).map_err(unusable)
 }
 
 fn unusable(text: impl Into<String>) -> Failure {

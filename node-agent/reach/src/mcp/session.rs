@@ -107,7 +107,8 @@ impl Dialler {
         era: Era,
         folders: Option<&dyn Folders>,
     ) -> Result<Session, Fault> {
-        let turn = if server.url.is_none() { self.processes.clone().acquire_owned().await.ok() } else { None };
+        let turn =
+            if server.url.is_none() { self.processes.clone().acquire_owned().await.ok() } else { None };
         opening(server, self, async {
             let session = Session { turn, ..self.connect(server, era, folders).await? };
             if session.era == Era::Stateless && session.process.is_none() {
@@ -163,7 +164,8 @@ impl Dialler {
         Ok(Session {
             server: server.clone(),
             service,
-            process, turn: None,
+            process,
+            turn: None,
             era,
             hidden: Hidden::of(server, self),
             spoilt: false,
