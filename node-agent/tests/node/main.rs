@@ -5,6 +5,7 @@
 mod canaries;
 mod code;
 mod durability;
+mod files;
 mod link;
 mod mcp;
 mod placement;
