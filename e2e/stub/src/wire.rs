@@ -32,6 +32,8 @@ impl Turn<'_> {
             events.push(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}));
             events.push(json!({"choices": [], "usage": usage}));
         }
+        // OpenAI's own client skips a chunk without this.
+        events.iter_mut().for_each(|event| event["object"] = "chat.completion.chunk".into());
         let events = events.iter().map(|event| format!("data: {event}\n\n").into());
         events.chain(self.ends.then(|| "data: [DONE]\n\n".into())).collect()
     }
