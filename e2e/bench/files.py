@@ -17,7 +17,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-WORDS = "the party shall pay a fee within thirty days of each invoice unless this agreement ends sooner".split()
+CLAUSE = "the party shall pay a fee within thirty days of each invoice unless this agreement ends sooner"
+WORDS = CLAUSE.split()
 RUNS = 5
 SLICES = 50
 rng = random.Random(1)
@@ -46,8 +47,8 @@ def make_pdf(path: Path, pages: int) -> None:
         lines = "".join(f"({sentence()}) Tj T* " for _ in range(45))
         stream = zlib.compress(f"BT /F 11 Tf 15 TL 50 780 Td {lines}ET".encode())
         objects += [
-            b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Resources<</Font<</F 3 0 R>>>>/Contents %d 0 R>>"
-            % (5 + 2 * page),
+            b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Resources<</Font<</F 3 0 R>>>>"
+            b"/Contents %d 0 R>>" % (5 + 2 * page),
             b"<</Filter/FlateDecode/Length %d>>stream\n%b\nendstream" % (len(stream), stream),
         ]
     file, table = bytearray(b"%PDF-1.7\n"), b"0000000000 65535 f \n"
@@ -104,7 +105,7 @@ def main(aedile: str, scale: float, root: Path) -> None:
     os.wait()
 
     def tool(name: str, step: dict[str, object], expected: str, class_: str = "public") -> None:
-        detectors = ["iban", "email", "paymentCard", "phone", "apiToken", "privateKey"]
+        detectors = ["iban", "email", "payment-card", "phone", "api-token", "private-key"]
         policy = {
             "namespaceSelector": {},
             "folders": [{"name": "data", "class": class_, "volume": {"hostPath": {"path": "data"}}}],
