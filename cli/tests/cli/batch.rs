@@ -158,6 +158,27 @@ async fn a_workflow_takes_cells_as_typed_inputs() {
 }
 
 #[tokio::test]
+async fn a_workflows_step_exports_its_items_and_their_answers() {
+    let mut desk = desk("").await;
+    desk.policy["tools"]["allow"] = json!(["table_export"]);
+    desk.more.push(object("Agent", "echo", json!({"mission": "Repeat."})));
+    let arguments = json!({"path": "out.csv", "items": "${inputs.names}", "rows": "${steps.ask.output}"});
+    let spec = json!({
+        "folders": [{"name": "notices", "write": true}],
+        "consents": ["write"],
+        "steps": [
+            {"name": "ask", "forEach": "${inputs.names}", "agent": "echo", "message": "${item}"},
+            {"name": "export", "tool": "table_export", "arguments": arguments},
+        ],
+    });
+    desk.more.push(object("Workflow", "all", spec));
+    desk.write_manifests();
+    desk.aedile(r#"run -f all.yaml workflow/all {"names":["a","b"]}"#).await.exited(0);
+    let written = fs::read_to_string(desk.path("notices/out.csv")).unwrap();
+    assert_eq!(written, "\u{feff}item,answer\r\na,'=a\r\nb,'=b\r\n");
+}
+
+#[tokio::test]
 async fn a_mistake_is_named_before_anything_runs() {
     let desk = desk("a,b\n1,2\n").await;
     fs::write(desk.path("open.csv"), "a,b\n1,2\n\"3,4\n").unwrap();

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use aedile_sandbox::{Ending, Helper, Limit, Limits, Sandbox};
+use aedile_sandbox::{Ending, Helper, Limit, Limits, Output, Sandbox};
 use tokio::sync::Semaphore;
 
 use crate::{Document, Fault, MAX_FILE_BYTES, fault::damaged, formats};
@@ -42,7 +42,10 @@ pub(crate) fn read_within(bytes: &[u8], limits: Limits) -> Result<Document, Faul
         let _turn = CHILDREN.acquire().await;
         Sandbox::helper(&HELPER)?.limits(limits).output(bytes).await
     });
-    let output = output.map_err(|_| Fault::NoProcess)?;
+    document(&output.map_err(|_| Fault::NoProcess)?)
+}
+
+pub(crate) fn document(output: &Output) -> Result<Document, Fault> {
     let document: Document = match output.ending {
         Ending::Exited(0) => {
             serde_json::from_slice::<Result<_, Fault>>(&output.stdout).map_err(damaged)??

@@ -1,13 +1,15 @@
-use std::{
-    io::{Cursor, Write},
-    time::Duration,
-};
+use std::io::{Cursor, Write};
 
-use aedile_sandbox::Limits;
+use aedile_sandbox::{Ending, Limit, Limits, Output};
 use rust_xlsxwriter::Workbook;
 
 use super::{bytes, with_entries};
-use crate::{Fault, child::read_within, formats::parse, read};
+use crate::{
+    Fault,
+    child::{document, read_within},
+    formats::parse,
+    read,
+};
 
 fn compound(stream: &str) -> Vec<u8> {
     let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
@@ -51,12 +53,11 @@ fn a_small_workbook_cannot_make_endless_text() {
 fn a_parser_that_passes_a_limit_is_stopped() {
     let (file, limits) = (bytes("contract.pdf"), Limits::default());
     assert_eq!(read_within(&file, Limits { output: 100, ..limits }), Err(Fault::TooMuchText));
-    let slow = with_entries("contract.docx", &[("word/document.xml", "<p/>".repeat(7 << 20))]);
-    assert_eq!(
-        read_within(&slow, Limits { time: Some(Duration::from_millis(1)), ..limits }),
-        Err(Fault::TooSlow)
-    );
-    assert_eq!(read_within(&slow, Limits { memory: 16 << 20, ..limits }), Err(Fault::TooMuchMemory));
+    let large = with_entries("contract.docx", &[("word/document.xml", "<p/>".repeat(7 << 20))]);
+    assert_eq!(read_within(&large, Limits { memory: 16 << 20, ..limits }), Err(Fault::TooMuchMemory));
+    let ended = |ending| document(&Output { ending, stdout: Vec::new(), stderr: Vec::new() });
+    assert_eq!(ended(Ending::Exceeded(Limit::Time)), Err(Fault::TooSlow));
+    assert_eq!(ended(Ending::Signalled(11)), Err(Fault::Damaged));
 }
 
 #[test]
