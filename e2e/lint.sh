@@ -17,7 +17,7 @@ shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh
 helm lint --strict --quiet charts/aedile
 ruff format --check --quiet e2e examples sdk
 ruff check --quiet e2e examples sdk
-mypy --strict e2e/model
+mypy --strict e2e/model e2e/bench/*.py
 mypy --strict sdk/src examples/python
 cargo clippy --locked --workspace --all-targets -- --deny warnings
 # These two are no default targets, because plain `cargo test` cannot run them.

@@ -51,6 +51,8 @@ enum Command {
     Run(runs::Run),
     /// Run an agent or a workflow for each row of a table, or each file of a folder
     Batch(batch::Batch),
+    /// Talk with an agent, a line at a time
+    Chat(runs::chat::Chat),
     /// List runs, newest first
     Runs(runs::list::List),
     /// Show all that was said in a run
@@ -59,8 +61,16 @@ enum Command {
     Why(why::Why),
     /// Continue a run that was held or interrupted, and follow it
     Resume(runs::Resume),
-    /// Say whether a step that a crash interrupted took effect
-    Answer(runs::Answer),
+    /// List the calls, plans and questions that wait for a person
+    Approvals(runs::requests::Approvals),
+    /// Approve a tool call or a plan, and follow the run
+    Approve(runs::reply::Approve),
+    /// Refuse a tool call, a plan or a question, and follow the run
+    Refuse(runs::reply::Settle),
+    /// Answer a question, or say whether an interrupted step took effect
+    Answer(runs::reply::Answer),
+    /// List or revoke standing consents
+    Consents(runs::consents::Consents),
     /// End a run
     Cancel(runs::Cancel),
     /// Show the ledger, nodes, substrates and unfinished runs, and what needs attention
@@ -100,6 +110,11 @@ impl Command {
             Self::Why(command) => command.run(options).await,
             Self::Resume(command) => command.run(options).await,
             Self::Answer(command) => command.run(options).await,
+            Self::Chat(command) => command.run(options).await,
+            Self::Approvals(command) => command.run(options).await,
+            Self::Approve(command) => command.run(options).await,
+            Self::Refuse(command) => command.refuse(options).await,
+            Self::Consents(command) => command.run(options).await,
             Self::Cancel(command) => command.run(options).await,
             Self::Status => status::run(options).await,
             Self::Verify(command) => command.run(options).await,

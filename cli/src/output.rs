@@ -30,6 +30,17 @@ pub fn print(text: impl Display) -> anyhow::Result<()> {
     }
 }
 
+/// Shows a part of a result at once. Only for a terminal, where a failure has nobody to be told to.
+pub fn piece(text: &str) {
+    let mut stdout = anstream::stdout().lock();
+    let _: io::Result<()> = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+}
+
+/// A note whose line the person completes.
+pub fn begin_note(text: impl Display) {
+    let _: io::Result<()> = write!(anstream::stderr().lock(), "{text}");
+}
+
 /// Prints progress or advice. If stderr is gone, there is nowhere left to complain.
 pub fn note(text: impl Display) {
     let _: io::Result<()> = writeln!(anstream::stderr().lock(), "{text}");

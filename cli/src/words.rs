@@ -1,8 +1,12 @@
 //! The ledger's facts in plain words, so that every command says a thing the same way.
 
-use aedile_crds::{Class, Phase};
-use aedile_ledger::{Event, api::RunView, entry::Failure};
-use aedile_policies::{Form, Label, Obstacle, Permission, Placement};
+use aedile_crds::{Class, Phase, StepStatus};
+use aedile_ledger::{
+    Event,
+    api::RunView,
+    entry::{Answer, Failure, Spawn},
+};
+use aedile_policies::{Form, Label, Obstacle, Permission, Placement, PlacementFacts};
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 
@@ -74,6 +78,7 @@ pub fn cause(id: &str) -> String {
     line(&match (source, source.split_once('#'), what) {
         ("default", ..) => "the policy's default for typed text".to_owned(),
         ("run", ..) => "the class that the run was started at".to_owned(),
+        ("earlier", ..) => "earlier turns, or what the run held before it stopped".to_owned(),
         ("brief", ..) => "the rule's briefClass".to_owned(),
         ("restored", ..) => "text restored into a reply".to_owned(),
         ("folder", _, name) => format!("the folder {name}"),
@@ -91,24 +96,64 @@ pub fn cause(id: &str) -> String {
     })
 }
 
+/// The facts and the outcome of a run's model call, or of the gateway's.
+pub fn model_call(event: &Event) -> Option<(&PlacementFacts, &Placement)> {
+    match event {
+        Event::Inference { facts, placement, .. } => Some((facts, placement)),
+        Event::Call(call) => Some((&call.facts, &call.placement)),
+        _ => None,
+    }
+}
+
+pub fn answered(by: &str, answer: Answer) -> String {
+    let did = match answer {
+        Answer::Done => "says it was done",
+        Answer::Redo => "says to do it again",
+        Answer::Approve => "approved",
+        Answer::Always => "approved, and gave a standing consent",
+        Answer::Refuse => "refused",
+        Answer::Text => "answered",
+        Answer::Expired => return "nobody answered by the deadline".to_owned(),
+    };
+    format!("{} {did}", line(by))
+}
+
+pub fn progress(StepStatus { name, state, items, succeeded, failed }: &StepStatus) -> String {
+    let tally =
+        (*items > 0).then(|| format!(" ({}, {succeeded} succeeded, {failed} failed)", count(*items, "item")));
+    format!(
+        "step {} {}{}",
+        paint(BOLD, line(name)),
+        format!("{state:?}").to_lowercase(),
+        tally.unwrap_or_default()
+    )
+}
+
+fn child(Spawn { key, target, .. }: &Spawn) -> String {
+    line(&target.as_ref().map_or_else(|| key.clone(), |target| format!("{key} ({target})")))
+}
+
 /// What a decision was about, and how it came out.
 pub fn decision(event: &Event) -> Option<(String, String)> {
     Some(match event {
-        Event::Inference { facts, placement, .. } => {
-            let subject = match facts.form {
-                Form::Whole => "model call",
-                Form::Redacted => "redacted model call",
-                Form::Brief => "model call on a brief",
-            };
-            (subject.to_owned(), self::placement(placement))
+        Event::Call(call) if !matches!(call.placement, Placement::Placed(_)) => {
+            ("gateway call".to_owned(), paint(WARNING, "refused: no permitted substrate could take it"))
         }
+        event if let Some((facts, placement)) = model_call(event) => {
+            let call = if matches!(event, Event::Call(_)) { "gateway call" } else { "model call" };
+            let subject = match facts.form {
+                Form::Whole => call.to_owned(),
+                Form::Redacted => format!("redacted {call}"),
+                Form::Brief => format!("{call} on a brief"),
+            };
+            (subject, self::placement(placement))
+        }
+        Event::Spawned(spawn) => (child(spawn), format!("started as {}", spawn.child)),
         Event::Tool { facts, permission, .. } => {
             let outcome = match (permission, &facts.write) {
                 (Permission::Allowed, None) => "allowed".to_owned(),
                 (Permission::Allowed, Some(write)) => format!("allowed to write in {}", line(&write.folder)),
-                (Permission::Ask, _) => {
-                    paint(BAD, "refused: it needs a consent that the agent does not have")
-                }
+                (Permission::Ask, _) => paint(WARNING, "put to a person"),
                 (Permission::Refused(refusal), _) => paint(BAD, format_args!("refused: {refusal}")),
             };
             (line(facts.tool.as_deref().unwrap_or("unknown tool")), outcome)

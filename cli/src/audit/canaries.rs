@@ -4,14 +4,14 @@
 //! what the policy failed to classify.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     fmt,
     path::Path,
 };
 
 use aedile_crds::Class;
 use aedile_ledger::{
-    Error, Event, Payload, StepId,
+    Entry, Error, Event, Payload, StepId,
     api::{Logged, RunView},
     entry::{Answer, Failure, Submitted},
 };
@@ -73,7 +73,10 @@ struct Whereabouts {
     calls: VecDeque<Set>,
     /// Those that a placeholder stands for, in whole or in part.
     redacted: Set,
-    tool_in_flight: bool,
+    /// How many of `calls` are running, and the lease that they were cleared under.
+    running: (usize, Option<u32>),
+    /// In the text of each entry that has any.
+    texts: BTreeMap<Option<u32>, Set>,
 }
 
 impl Canaries {
@@ -104,12 +107,15 @@ impl Canaries {
         for Logged { entry, payload, .. } in journal {
             self.findings.payloads_gone += u64::from(entry.payload.is_some() && payload.is_none());
             if let Some(payload) = payload {
-                self.enter(&mut now, &entry.event, payload)?;
+                self.enter(&mut now, entry, payload)?;
             }
-            if let Some((sent, destination)) = now.crossing(view, &entry.event)
-                && let Some(rules) = entry.event.policy().map(|policy| &cited[&policy])
-            {
-                let classes = sent.into_iter().map(|index| (index + 1, self.planted[index].class));
+            if entry.fence != now.running.1 && entry.fence.is_some() {
+                now.running = (0, entry.fence);
+            }
+            let (sent, destinations) = now.crossing(view, &entry.event).unwrap_or_default();
+            for destination in destinations {
+                let Some(rules) = entry.event.policy().map(|policy| &cited[&policy]) else { continue };
+                let classes = sent.iter().copied().map(|index| (index + 1, self.planted[index].class));
                 let leaks =
                     classes.filter(|(_, class)| !destination.takes(rules, *class)).map(|(canary, class)| {
                         Leak { canary, class, step: entry.step(), destination: destination.to_string() }
@@ -122,41 +128,49 @@ impl Canaries {
         Ok(())
     }
 
-    fn enter(&self, now: &mut Whereabouts, event: &Event, payload: &Payload) -> Result<(), Error> {
-        match event {
+    fn enter(&self, now: &mut Whereabouts, entry: &Entry, payload: &Payload) -> Result<(), Error> {
+        match entry.event {
+            Event::Inference { .. } => return self.redact(now, payload),
+            Event::Spawned(_) => return Ok(()),
+            Event::Result { failure: Some(failure), .. } if failure != Failure::ToolError => return Ok(()),
             Event::Submitted { .. } => {
-                let Submitted { text, agent, .. } = payload.parse()?;
-                now.conversation.extend(self.within(&text).chain(self.within(&agent.mission)));
+                let Submitted { agent, earlier, .. } = payload.parse()?;
+                let turns = earlier.iter().flat_map(|turn| [&turn.message, &turn.answer]);
+                now.conversation.extend(turns.chain([&agent.mission]).flat_map(|text| self.within(text)));
             }
-            Event::Inference { .. } => now.redacted = self.redacted_by(payload)?,
-            Event::Tool { .. } | Event::Result { failure: None | Some(Failure::ToolError), .. } => {
-                let said: Said = payload.parse()?;
-                let found: Set = self.within(&said.text).collect();
-                now.conversation.extend(&found);
-                if matches!(event, Event::Result { .. }) && !now.tool_in_flight {
-                    now.calls =
-                        said.tool_calls.iter().map(|call| self.within_json(&call.arguments)).collect();
-                    now.conversation.extend(now.calls.iter().flatten());
-                    now.last_reply = found;
-                }
+            _ => {}
+        }
+        let said: Said = payload.parse()?;
+        let found: Set = self.within(&said.text).collect();
+        now.conversation.extend(&found);
+        if !found.is_empty() {
+            now.texts.insert(entry.seq, found.clone());
+        }
+        match entry.event {
+            Event::Tool { .. } if said.is_error.is_some() => drop(now.calls.pop_front()),
+            Event::Submitted { .. } | Event::Result { .. }
+                if said.is_error.is_none() && said.calls().next().is_some() =>
+            {
+                now.calls = said.calls().map(|(_, arguments)| self.within_json(arguments)).collect();
+                now.conversation.extend(now.calls.iter().flatten());
             }
+            Event::Result { .. } if said.is_error.is_none() => now.last_reply = found,
             _ => {}
         }
         Ok(())
     }
 
-    fn redacted_by(&self, payload: &Payload) -> Result<Set, Error> {
+    fn redact(&self, now: &mut Whereabouts, payload: &Payload) -> Result<(), Error> {
         #[derive(Deserialize)]
-        struct Redaction {
-            mapping: Mapping,
+        struct Sending {
+            mapping: Option<Mapping>,
         }
-        let mut redacted = Set::new();
-        for original in payload.parse::<Redaction>()?.mapping.originals() {
-            redacted.extend(self.within(original));
-            redacted
+        for original in payload.parse::<Sending>()?.mapping.iter().flat_map(Mapping::originals) {
+            now.redacted.extend(self.within(original));
+            now.redacted
                 .extend((0..self.planted.len()).filter(|index| self.planted[*index].text.contains(original)));
         }
-        Ok(redacted)
+        Ok(())
     }
 
     fn within(&self, text: &str) -> impl Iterator<Item = usize> {
@@ -178,7 +192,7 @@ impl Canaries {
 
 impl Whereabouts {
     /// What this event lets cross, and to where.
-    fn crossing<'a>(&self, view: &RunView, event: &'a Event) -> Option<(Set, Destination<'a>)> {
+    fn crossing<'a>(&self, view: &RunView, event: &'a Event) -> Option<(Set, Vec<Destination<'a>>)> {
         match event {
             Event::Inference { facts, placement, .. } => {
                 let sent = match facts.form {
@@ -186,35 +200,52 @@ impl Whereabouts {
                     Form::Redacted => &self.conversation - &self.redacted,
                     Form::Brief => self.last_reply.clone(),
                 };
-                Some((sent, Destination::Substrate(placement.destination()?)))
+                Some((sent, vec![Destination::Substrate(placement.destination()?)]))
             }
             Event::Tool { facts, permission: Permission::Allowed, .. } => {
-                Some((self.calls.front()?.clone(), Destination::Folder(&facts.write.as_ref()?.folder)))
+                let written = facts
+                    .write
+                    .iter()
+                    .map(|write| &write.folder)
+                    .chain(facts.code.iter().flat_map(|code| &code.writes));
+                let hosts =
+                    facts.host.iter().flat_map(|host| &host.rules).map(|rule| Destination::Host(rule));
+                let destinations = written
+                    .map(|name| Destination::Folder(name))
+                    .chain(hosts)
+                    .chain(facts.server.as_deref().map(Destination::Server));
+                Some((self.calls.get(self.running.0)?.clone(), destinations.collect()))
             }
             Event::Stopped(stop) if stop.status.is_some() && view.object.is_some() => {
-                Some((self.last_reply.clone(), Destination::Status))
+                Some((self.texts.get(&stop.detail)?.clone(), vec![Destination::Status]))
             }
             _ => None,
         }
     }
 
     fn advance(&mut self, event: &Event) {
-        let call_is_over = match event {
-            Event::Tool { permission, .. } => *permission != Permission::Allowed,
-            Event::Result { .. } => self.tool_in_flight,
-            Event::Answered { answer, .. } => *answer == Answer::Done,
-            _ => false,
-        };
-        if call_is_over {
-            self.calls.pop_front();
+        match event {
+            Event::Tool { permission: Permission::Allowed, .. } => self.running.0 += 1,
+            Event::Result { .. } if self.running.0 > 0 => {
+                self.running.0 -= 1;
+                self.calls.pop_front();
+            }
+            Event::Answered {
+                answer: Answer::Done | Answer::Text | Answer::Refuse | Answer::Expired,
+                ..
+            } => {
+                self.calls.pop_front();
+            }
+            _ => {}
         }
-        self.tool_in_flight = matches!(event, Event::Tool { permission: Permission::Allowed, .. });
     }
 }
 
 enum Destination<'a> {
     Substrate(&'a str),
     Folder(&'a str),
+    Host(&'a str),
+    Server(&'a str),
     Status,
 }
 
@@ -228,6 +259,8 @@ impl Destination<'_> {
                         .is_some_and(|(_, rule)| rule.allow.iter().any(|allowed| allowed == name))
             }
             Self::Folder(name) => rules.folders.get(name).is_some_and(|folder| class <= folder.clearance),
+            Self::Host(rule) => rules.hosts.get(rule).is_some_and(|clearance| class <= *clearance),
+            Self::Server(name) => rules.servers.get(name).is_some_and(|server| class <= server.clearance),
             Self::Status => class <= rules.status_max_class,
         }
     }
@@ -238,6 +271,8 @@ impl fmt::Display for Destination<'_> {
         match self {
             Self::Substrate(name) => write!(f, "substrate {name}"),
             Self::Folder(name) => write!(f, "folder {name}"),
+            Self::Host(rule) => write!(f, "a host of the rule {rule}"),
+            Self::Server(name) => write!(f, "MCP server {name}"),
             Self::Status => f.write_str("the Run's status"),
         }
     }

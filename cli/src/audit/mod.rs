@@ -5,7 +5,7 @@ mod placements;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use aedile_ledger::Error;
+use aedile_ledger::{Error, Event, api::EntryFilter};
 use anyhow::bail;
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -56,7 +56,7 @@ impl Audit {
                     }
                 }
             }
-            Ok(())
+            gateway_calls(session, options, &mut cited, &mut placements).await
         })
         .await?;
 
@@ -73,6 +73,36 @@ impl Audit {
             Exit::Success
         })
     }
+}
+
+/// They are in no run, so only one who may read a log sees them. They have no payloads to search.
+async fn gateway_calls(
+    session: &Session,
+    options: &Options,
+    cited: &mut CitedRules,
+    placements: &mut Placements,
+) -> anyhow::Result<()> {
+    let mut organisations = session.api.organisations().await?;
+    organisations
+        .retain(|org| options.namespace.as_ref().is_none_or(|namespace| org.namespaces.contains(namespace)));
+    for org in organisations {
+        let mut filter = EntryFilter {
+            namespace: options.namespace.clone(),
+            kind: Some("call".into()),
+            ..EntryFilter::default()
+        };
+        while filter.from < Some(org.entries) {
+            let page = session.api.page(&org.name, filter.clone()).await?;
+            cited.fetch(&*session.api, &page.entries).await?;
+            for logged in &page.entries {
+                if let Event::Call(call) = &logged.entry.event {
+                    placements.add_call(call, &cited[&call.policy]);
+                }
+            }
+            filter.from = Some(page.next);
+        }
+    }
+    Ok(())
 }
 
 /// The one that was named, or else those of every log that the caller may read.

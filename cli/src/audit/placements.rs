@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use aedile_crds::{Class, Phase};
-use aedile_ledger::{Event, api::Logged};
+use aedile_ledger::{Event, api::Logged, entry::Call};
 use aedile_policies::{Form, Health, Label, Permission, Placement, PlacementFacts, Rules, place};
 use serde::Serialize;
 
@@ -33,6 +33,11 @@ struct Counts {
     briefed: u64,
     tool_calls: u64,
     refusals: u64,
+    /// Calls that were put to a person.
+    asked: u64,
+    gateway_calls: u64,
+    /// Those of them that went nowhere.
+    gateway_refusals: u64,
 }
 
 impl Placements {
@@ -52,10 +57,7 @@ impl Placements {
                         best_for_whole.clone_from(&best);
                     }
                     if let Some(substrate) = placement.destination() {
-                        let jurisdiction =
-                            rules.substrates.get(substrate).map(|facts| facts.jurisdiction.clone());
-                        let key = (label.class(), substrate.to_owned(), jurisdiction.unwrap_or_default());
-                        *self.sent.entry(key).or_default() += 1;
+                        *self.sent.entry(row(rules, label, substrate)).or_default() += 1;
                     }
                     match placement {
                         Placement::Placed(to) => {
@@ -74,9 +76,20 @@ impl Placements {
                 Event::Stopped(stop) if stop.phase == Phase::Held => counts.held += 1,
                 Event::Stopped(stop) if stop.phase == Phase::Queued => counts.queued += 1,
                 Event::Tool { permission: Permission::Allowed, .. } => counts.tool_calls += 1,
+                Event::Tool { permission: Permission::Ask, .. } => counts.asked += 1,
                 Event::Tool { .. } => counts.refusals += 1,
                 _ => {}
             }
+        }
+    }
+
+    pub fn add_call(&mut self, call: &Call, rules: &Rules) {
+        self.counts.gateway_calls += 1;
+        match &call.placement {
+            Placement::Placed(substrate) => {
+                *self.sent.entry(row(rules, &call.label, substrate)).or_default() += 1
+            }
+            _ => self.counts.gateway_refusals += 1,
         }
     }
 
@@ -102,6 +115,11 @@ impl Counts {
     fn steps(&self) -> u64 {
         self.answered + self.held + self.queued
     }
+}
+
+fn row(rules: &Rules, label: &Label, substrate: &str) -> (Class, String, String) {
+    let jurisdiction = rules.substrates.get(substrate).map(|facts| facts.jurisdiction.clone());
+    (label.class(), substrate.to_owned(), jurisdiction.unwrap_or_default())
 }
 
 /// Nobody measured the latency of a substrate that was down, so it counts as the slowest.
@@ -156,13 +174,21 @@ impl fmt::Display for Summary<'_> {
             briefed,
             tool_calls,
             refusals,
+            asked,
+            gateway_calls,
+            gateway_refusals,
         } = self.counts;
         let steps = self.counts.steps();
         let rows = [
             ("Runs", runs.to_string(), String::new()),
             ("Steps", steps.to_string(), format!("{answered} answered, {held} held, {queued} queued")),
             ("Reduced", (redacted + briefed).to_string(), format!("{redacted} redacted, {briefed} briefed")),
-            ("Tool calls", (tool_calls + refusals).to_string(), format!("{refusals} refused")),
+            (
+                "Tool calls",
+                (tool_calls + refusals).to_string(),
+                format!("{refusals} refused, {asked} put to a person"),
+            ),
+            ("Gateway calls", gateway_calls.to_string(), format!("{gateway_refusals} not placed")),
             ("Hold rate", percent(self.hold_rate), format!("{held} of {steps}")),
             (
                 "Placement efficiency",

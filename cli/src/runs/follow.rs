@@ -1,11 +1,16 @@
 //! Following a run until it stops: each step to stderr as it is decided, then the answer to stdout.
+//! At a terminal the answer is shown as it is written, and requests are put to the person there.
 
-use std::time::Duration;
+use std::{cell::RefCell, io::IsTerminal, time::Duration};
 
 use aedile_crds::Phase;
-use aedile_ledger::{Entry, Error, api::RunView};
+use aedile_ledger::{
+    Entry, Error,
+    api::{Live, Request, RequestFilter, RunView},
+};
+use futures::StreamExt;
 
-use super::{report::Report, timeline::Timeline};
+use super::{prompt, report::Report, requests, screen::Screen, timeline::Timeline};
 use crate::{
     exit::Exit,
     options::Options,
@@ -17,6 +22,7 @@ use crate::{
 
 const POLL: Duration = Duration::from_secs(30);
 const RECONNECT: Duration = Duration::from_secs(1);
+const MOST_REQUESTS: usize = 5;
 
 #[derive(Debug, clap::Args)]
 pub struct Following {
@@ -27,6 +33,10 @@ pub struct Following {
     /// Print no progress
     #[arg(short, long)]
     quiet: bool,
+
+    /// Leave approvals and questions waiting, even at a terminal
+    #[arg(long)]
+    no_prompt: bool,
 }
 
 impl Following {
@@ -37,15 +47,40 @@ impl Following {
         view: RunView,
     ) -> anyhow::Result<Exit> {
         let mut signals = Signals::catch()?;
-        let (run, needs_node) = (view.run, exit_of(view.phase).is_none());
-        let quiet = self.quiet || options.json;
-        let mut follower =
-            Follower { session, view, entries: Vec::new(), timeline: Timeline::default(), quiet };
-        follower.say(&format!("{} {run}", paint(BOLD, "Run")));
+        let (run, may_go_on) = (view.run, matches!(exit_of(view.phase), None | Some(Exit::Waiting)));
+        let follow = self.follow(session, options, view, &mut signals);
+        match &session.embedded {
+            Some(embedded) if may_go_on => embedded.drive(run, follow).await?,
+            _ => follow.await,
+        }
+    }
 
-        let follow = async {
+    /// The same, where a node is seen to.
+    pub async fn follow(
+        &self,
+        session: &Session,
+        options: &Options,
+        view: RunView,
+        signals: &mut Signals,
+    ) -> anyhow::Result<Exit> {
+        let (run, quiet, screen) = (view.run, self.quiet || options.json, RefCell::default());
+        let mut follower = Follower {
+            session,
+            view,
+            entries: Vec::new(),
+            timeline: Timeline::default(),
+            screen: &screen,
+            quiet,
+        };
+        follower.say(&format!("{} {run}", paint(BOLD, "Run")));
+        // A pipe gets the answer alone: what a model says on the way may come to nothing.
+        let streams = !quiet && std::io::stdout().is_terminal();
+        let mut live = if streams { session.api.live(run).await.ok() } else { None };
+        let prompts = !self.no_prompt && !options.json && prompt::has_person();
+        loop {
             let signal = tokio::select! {
-                stopped = follower.follow() => return stopped,
+                stopped = follower.follow() => stopped.map(|()| None)?,
+                () = listen(&mut live, &screen) => None,
                 () = tokio::time::sleep(self.timeout) => None,
                 signal = signals.next() => Some(signal),
             };
@@ -53,14 +88,37 @@ impl Following {
                 follower.view = session.api.cancel(run, &session.caller()).await?;
                 follower.catch_up().await?;
             }
-            Ok(())
-        };
-        match &session.embedded {
-            Some(embedded) if needs_node => embedded.drive(run, follow).await??,
-            _ => follow.await?,
+            let open = follower.requests().await?;
+            let Some(request) = open.first().filter(|_| prompts) else {
+                return follower.conclude(options, &open);
+            };
+            screen.borrow_mut().end_line();
+            let Some(reply) = prompt::ask(request, signals).await? else {
+                return follower.conclude(options, &open);
+            };
+            match session.api.reply(run, reply, &session.caller()).await {
+                Err(error @ (Error::Settled(_) | Error::Invalid(_))) => {
+                    output::warn(output::line(&error.to_string()))
+                }
+                Err(error @ Error::Forbidden(_)) => {
+                    output::warn(output::line(&error.to_string()));
+                    return follower.conclude(options, &open);
+                }
+                replied => follower.view = replied?,
+            }
         }
-        follower.conclude(options)
     }
+}
+
+/// Never returns.
+async fn listen(live: &mut Option<Live>, screen: &RefCell<Screen>) {
+    while let Some(pieces) = live {
+        match pieces.next().await {
+            Some(piece) => screen.borrow_mut().hear(piece),
+            None => *live = None,
+        }
+    }
+    std::future::pending().await
 }
 
 /// How a command ends for a run in this phase. A run in any other will go on by itself.
@@ -80,6 +138,7 @@ struct Follower<'a> {
     view: RunView,
     entries: Vec<Entry>,
     timeline: Timeline,
+    screen: &'a RefCell<Screen>,
     quiet: bool,
 }
 
@@ -112,12 +171,23 @@ impl Follower<'_> {
         if next < self.view.entries {
             for logged in self.session.api.entries(self.view.run, next, false).await? {
                 if let Some(line) = self.timeline.progress(&logged.entry) {
-                    self.say(&line);
+                    self.screen
+                        .borrow_mut()
+                        .progress(logged.entry.seq.unwrap_or_default(), || self.say(&line));
                 }
                 self.entries.push(logged.entry);
             }
         }
         Ok(())
+    }
+
+    /// What the run, or one under it, waits for.
+    async fn requests(&self) -> Result<Vec<Request>, Error> {
+        if self.view.phase != Phase::Waiting {
+            return Ok(Vec::new());
+        }
+        requests::open(self.session, RequestFilter { run: Some(self.view.run), ..RequestFilter::default() })
+            .await
     }
 
     fn say(&self, line: &str) {
@@ -126,11 +196,16 @@ impl Follower<'_> {
         }
     }
 
-    fn conclude(&self, options: &Options) -> anyhow::Result<Exit> {
+    fn conclude(&self, options: &Options, open: &[Request]) -> anyhow::Result<Exit> {
         let view = &self.view;
         let exit = exit_of(view.phase).unwrap_or(Exit::Timeout);
         if options.json {
-            return output::json(&Report::new(view).with_steps(&self.entries)).map(|()| exit);
+            return output::json(&Report::new(view).with_steps(&self.entries).with_requests(open))
+                .map(|()| exit);
+        }
+        if self.screen.borrow_mut().complete(view.answer.as_deref().unwrap_or_default()) {
+            self.say(&words::summary(view));
+            return Ok(exit);
         }
         if exit == Exit::Success {
             self.say(&format!("{}\n", words::summary(view)));
@@ -141,6 +216,7 @@ impl Follower<'_> {
         }
         match (&view.answer, &view.detail) {
             (Some(answer), _) => output::print(output::text(answer.trim_end_matches('\n')))?,
+            (None, Some(_)) if !open.is_empty() => {}
             (None, Some(detail)) => output::note(output::text(detail)),
             (None, None) if exit == Exit::Success => {
                 output::warn("reading the answer needs `get` on `runs/log`")
@@ -152,9 +228,18 @@ impl Follower<'_> {
             Exit::Held => output::note(format_args!(
                 "To see why:   {aedile} why {run}\nTo continue:  {aedile} resume {run}"
             )),
-            Exit::Waiting => output::note(format_args!(
-                "To see the step:  {aedile} logs {run}\nTo continue:      {aedile} answer {run} done|redo"
-            )),
+            Exit::Waiting => {
+                for request in open.iter().take(MOST_REQUESTS) {
+                    output::note(format_args!(
+                        "{}\n{}",
+                        requests::describe(request),
+                        requests::advice(request, options)
+                    ));
+                }
+                if open.len() > MOST_REQUESTS {
+                    output::note(format_args!("To see all {}:  {aedile} approvals", open.len()));
+                }
+            }
             Exit::Timeout => output::note(format_args!("To follow it again:  {aedile} resume {run}")),
             _ => {}
         }

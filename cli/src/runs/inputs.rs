@@ -19,10 +19,14 @@ impl Inputs {
             (Target::Workflow(_), None) => return Ok(json!(self.pairs).to_string()),
             (Target::Agent(_), Some(message)) if self.pairs.is_empty() => return Ok(message),
             // A JSON object, which suits a script.
-            (Target::Workflow(_), Some(inputs)) if self.pairs.is_empty() && (inputs == "-" || inputs.starts_with('{')) => {
+            (Target::Workflow(_), Some(inputs))
+                if self.pairs.is_empty() && (inputs == "-" || inputs.starts_with('{')) =>
+            {
                 return Ok(inputs);
             }
-            (Target::Workflow(_), Some(_)) => "a workflow takes --input KEY=VALUE, or one JSON object".to_owned(),
+            (Target::Workflow(_), Some(_)) => {
+                "a workflow takes --input KEY=VALUE, or one JSON object".to_owned()
+            }
             (Target::Agent(name), None) if self.pairs.is_empty() => {
                 format!("give the agent a message; a workflow is run as workflow/{name}")
             }

@@ -31,6 +31,10 @@ pub struct List {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 
+    /// List the runs that this run started, and theirs, in place of those that callers started
+    #[arg(long, value_name = "RUN")]
+    under: Option<String>,
+
     /// Show this many of the newest runs
     #[arg(long, value_name = "N", default_value_t = 100)]
     limit: usize,
@@ -47,7 +51,18 @@ impl List {
         let (namespace, mut runs) = Session::with(options, async |session| {
             let namespace = Some(session.namespace.clone()).filter(|_| !self.all_namespaces);
             let (agent, phase) = (self.agent.clone(), self.phase);
-            let filter = RunFilter { namespace: namespace.clone(), agent, phase, ..RunFilter::default() };
+            let mut root = None;
+            if let Some(run) = &self.under {
+                root = Some(session.find_run(run).await?);
+            }
+            let filter = RunFilter {
+                namespace: namespace.clone(),
+                agent,
+                phase,
+                root,
+                roots: root.is_none(),
+                ..RunFilter::default()
+            };
             let runs = session.matching_runs(filter).take(self.limit.saturating_add(1));
             Ok((namespace, runs.try_collect::<Vec<_>>().await?))
         })
@@ -55,7 +70,8 @@ impl List {
         let more = runs.len() > self.limit;
         runs.truncate(self.limit);
 
-        let such = if self.agent.is_some() || self.phase.is_some() { " such" } else { "" };
+        let such =
+            if self.agent.is_some() || self.phase.is_some() || self.under.is_some() { " such" } else { "" };
         match (options.json, runs.is_empty() && !more, namespace) {
             (true, ..) => output::json(&runs.iter().map(Report::new).collect::<Vec<_>>())?,
             (_, true, Some(namespace)) => {

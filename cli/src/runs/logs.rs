@@ -1,6 +1,6 @@
 //! `aedile logs`: a run's entries with the material beside them.
 
-use aedile_ledger::Payload;
+use aedile_ledger::{Payload, entry::Task};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct Logs {
-    /// A run's id, or the name of a Run object
+    /// A run's id, the name of a Run object, or a gateway call's id
     run: String,
 }
 
@@ -23,13 +23,30 @@ pub struct Logs {
 #[serde(default, rename_all = "camelCase")]
 pub struct Said {
     pub text: String,
-    pub tool_calls: Vec<Called>,
+    tool_calls: Vec<Called>,
+    /// Present in a tool's result.
+    pub is_error: Option<bool>,
+    /// Of a call that a person is asked about, whose name is the text.
+    arguments: Option<Value>,
+    task: Option<Task>,
 }
 
 #[derive(Deserialize)]
-pub struct Called {
-    pub name: String,
-    pub arguments: Value,
+struct Called {
+    name: String,
+    arguments: Value,
+}
+
+impl Said {
+    /// A model's calls, or the one that is the run's whole task.
+    pub fn calls(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let task = if let Some(Task::Call { tool, arguments }) = &self.task {
+            Some((tool, arguments))
+        } else {
+            None
+        };
+        self.tool_calls.iter().map(|call| (&call.name, &call.arguments)).chain(task)
+    }
 }
 
 impl Logs {
@@ -59,9 +76,11 @@ impl Logs {
 /// The bar keeps material from passing for an entry.
 fn quote(payload: &Payload) -> anyhow::Result<()> {
     let said: Said = payload.parse()?;
-    let calls = said.tool_calls.iter().map(|call| output::line(&format!("{} {}", call.name, call.arguments)));
+    let asked = said.arguments.as_ref().map(|arguments| (&said.text, arguments));
+    let calls =
+        said.calls().chain(asked).map(|(name, arguments)| output::line(&format!("{name} {arguments}")));
     let bar = paint(DIM, "│");
-    let text = output::text(&said.text);
+    let text = output::text(if asked.is_some() { "" } else { &said.text });
     let lines: Vec<_> =
         text.lines().map(str::to_owned).chain(calls).map(|line| format!("     {bar} {line}")).collect();
     if lines.is_empty() { Ok(()) } else { output::print(lines.join("\n")) }

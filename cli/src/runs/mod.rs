@@ -1,9 +1,16 @@
 //! Starting, continuing and cancelling runs.
 
+pub mod chat;
+pub mod consents;
 mod follow;
+mod inputs;
 pub mod list;
 pub mod logs;
+mod prompt;
+pub mod reply;
 pub mod report;
+pub mod requests;
+mod screen;
 mod timeline;
 
 use std::{io::Read, time::Duration};
@@ -11,8 +18,8 @@ use std::{io::Read, time::Duration};
 use aedile_crds::Class;
 use aedile_ledger::{
     Error, RunId,
-    api::Submission,
-    entry::{self, MAX_PAYLOAD_BYTES},
+    api::{RunView, Submission},
+    entry::MAX_PAYLOAD_BYTES,
 };
 use anyhow::{Context, bail};
 use backon::{ConstantBuilder, Retryable};
@@ -33,14 +40,17 @@ const SUBMIT_AGAIN: ConstantBuilder =
 
 #[derive(Debug, clap::Args)]
 pub struct Run {
-    /// The Agent's name
+    /// The Agent's name, or `workflow/NAME`
     agent: String,
 
     /// What to ask of it; `-` reads standard input
-    message: String,
+    message: Option<String>,
+
+    #[command(flatten)]
+    inputs: inputs::Inputs,
 
     /// Start the run at this class, if that is higher than the policy's default
-    #[arg(long, value_parser = PossibleValuesParser::new(Class::ALL.map(Class::name)).try_map(|name| name.parse::<Class>()))]
+    #[arg(long, value_parser = class())]
     class: Option<Class>,
 
     /// Repeating the command with the same key follows the first run instead of starting another
@@ -53,27 +63,37 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
-        let message = if self.message == "-" { read_message()? } else { self.message };
+        let message = self.inputs.message(&self.agent, self.message)?;
+        let message = if message == "-" { read_message()? } else { message };
         if message.trim().is_empty() {
             bail!(Usage("the message is empty".into()));
         }
-        let key = self.idempotency_key.unwrap_or_else(|| RunId::generate().to_string());
         Session::applying(options, async |session| {
-            let submission = Submission {
-                namespace: session.namespace.clone(),
-                agent: self.agent,
-                message,
-                class: self.class,
-                by: session.caller(),
-                key: Some(key),
-                ..Submission::default()
-            };
-            let submit = || session.api.submit(submission.clone());
-            let submitted = submit.retry(SUBMIT_AGAIN).when(Error::is_retryable).await?;
+            let (agent, class, key) = (self.agent, self.class, self.idempotency_key);
+            let submitted =
+                submit(session, Submission { agent, message, class, key, ..Submission::default() }).await?;
             self.following.until_it_stops(session, options, submitted).await
         })
         .await
     }
+}
+
+fn class() -> impl TypedValueParser<Value = Class> {
+    PossibleValuesParser::new(Class::ALL.map(Class::name)).try_map(|name| name.parse::<Class>())
+}
+
+/// Submits as the caller, in the session's namespace, under a key that makes trying again safe.
+async fn submit(session: &Session, submission: Submission) -> Result<RunView, Error> {
+    let key = submission.key.or_else(|| Some(RunId::generate().to_string()));
+    let submission =
+        Submission { namespace: session.namespace.clone(), by: session.caller(), key, ..submission };
+    (|| session.api.submit(submission.clone())).retry(SUBMIT_AGAIN).when(Error::is_retryable).await
+}
+
+/// Splits `RUN` or `RUN:NUMBER`.
+pub fn run_and_step(subject: &str) -> Result<(&str, Option<u32>), Usage> {
+    let Some((run, number)) = subject.split_once(':') else { return Ok((subject, None)) };
+    Ok((run, Some(number.parse().map_err(|_| Usage("a step is written RUN:NUMBER".into()))?)))
 }
 
 fn read_message() -> anyhow::Result<String> {
@@ -108,41 +128,6 @@ impl Resume {
                 resumed => resumed?,
             };
             self.following.until_it_stops(session, options, resumed).await
-        })
-        .await
-    }
-}
-
-#[derive(Debug, clap::Args)]
-pub struct Answer {
-    /// A run's id, or the name of a Run object
-    run: String,
-
-    #[arg(value_enum)]
-    answer: Verdict,
-
-    #[command(flatten)]
-    following: Following,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Verdict {
-    /// The step took effect: go on without it
-    Done,
-    /// It did not: do it again
-    Redo,
-}
-
-impl Answer {
-    pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
-        let answer = match self.answer {
-            Verdict::Done => entry::Answer::Done,
-            Verdict::Redo => entry::Answer::Redo,
-        };
-        Session::applying(options, async |session| {
-            let answered =
-                session.api.answer(session.find_run(&self.run).await?, answer, &session.caller()).await?;
-            self.following.until_it_stops(session, options, answered).await
         })
         .await
     }

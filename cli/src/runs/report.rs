@@ -1,9 +1,17 @@
 //! A run as `--json` prints it.
 
+use std::collections::{BTreeMap, VecDeque};
+
 use aedile_crds::{Class, Phase};
-use aedile_ledger::{Entry, Event, Reason, RunId, StepId, api::RunView, entry::Failure};
+use aedile_ledger::{
+    Entry, Event, Reason, RunId, StepId,
+    api::{Request, RunView},
+    entry::{Failure, Served},
+};
 use aedile_policies::{Permission, Placement};
 use serde::Serialize;
+
+use crate::words;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -19,6 +27,11 @@ pub struct Report<'a> {
     detail: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     steps: Option<Vec<Step<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<RunId>,
+    /// What it waits for a person to settle.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    requests: &'a [Request],
 }
 
 impl<'a> Report<'a> {
@@ -33,19 +46,38 @@ impl<'a> Report<'a> {
             reason: view.reason,
             detail: view.detail.as_deref(),
             steps: None,
+            parent: view.parent,
+            requests: &[],
         }
     }
 
     pub fn with_steps(self, entries: &'a [Entry]) -> Self {
-        let mut steps = Vec::<Step>::new();
-        for entry in entries {
-            if let (Event::Result { failure, .. }, Some(step)) = (&entry.event, steps.last_mut()) {
-                step.failure = *failure;
-            }
-            steps.extend(Step::of(entry));
-        }
-        Self { steps: Some(steps), ..self }
+        let failures = failures(entries);
+        let step = |step: Step<'a>| Step { failure: failures.get(&step.id.seq).copied(), ..step };
+        Self { steps: Some(entries.iter().filter_map(Step::of).map(step).collect()), ..self }
     }
+
+    pub fn with_requests(self, requests: &'a [Request]) -> Self {
+        Self { requests, ..self }
+    }
+}
+
+/// How steps failed, by the numbers of their decisions. Calls that ran at once have their results in order.
+pub fn failures<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> BTreeMap<u32, Failure> {
+    let (mut failures, mut open, mut last_call) = (BTreeMap::new(), VecDeque::new(), None);
+    for entry in entries {
+        let is_call = matches!(entry.event, Event::Tool { permission: Permission::Allowed, .. });
+        match &entry.event {
+            Event::Result { failure, .. } | Event::Served(Served { failure, .. }) => {
+                failures.extend(open.pop_front().flatten().zip(*failure));
+            }
+            _ if is_call && last_call == Some(entry.fence) => open.push_back(entry.seq),
+            event if event.policy().is_some() => open = [entry.seq].into(),
+            _ => {}
+        }
+        last_call = is_call.then_some(entry.fence);
+    }
+    failures
 }
 
 /// One decision of the gate.
@@ -55,10 +87,13 @@ pub struct Step<'a> {
     kind: &'static str,
     class: Class,
     outcome: &'static str,
-    /// The substrate, the analyzer or the written folder that material went to.
+    /// The substrate, analyzer, written folder, MCP server, host rule or agent that material went to.
     destination: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool: Option<&'a str>,
+    /// The run that it started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    child: Option<RunId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<Failure>,
 }
@@ -66,7 +101,9 @@ pub struct Step<'a> {
 impl<'a> Step<'a> {
     pub fn of(entry: &'a Entry) -> Option<Self> {
         let (outcome, destination, tool) = match &entry.event {
-            Event::Inference { placement, .. } => {
+            Event::Spawned(spawn) => ("started", spawn.target.as_deref(), None),
+            Event::Tool { facts, permission: Permission::Ask, .. } => ("asked", None, facts.tool.as_deref()),
+            event if let Some((_, placement)) = words::model_call(event) => {
                 let outcome = match placement {
                     Placement::Placed(_) => "placed",
                     Placement::Hold(_) => "held",
@@ -77,13 +114,17 @@ impl<'a> Step<'a> {
                 (outcome, placement.destination(), None)
             }
             Event::Tool { facts, permission: Permission::Allowed, .. } => {
-                ("allowed", facts.write.as_ref().map(|write| write.folder.as_str()), facts.tool.as_deref())
+                let host = facts.host.as_ref().and_then(|host| host.rules.first());
+                let destination =
+                    facts.write.as_ref().map(|write| &write.folder).or(facts.server.as_ref()).or(host);
+                ("allowed", destination.map(String::as_str), facts.tool.as_deref())
             }
             Event::Tool { facts, .. } => ("refused", None, facts.tool.as_deref()),
             Event::Analysis { analyzer, .. } => ("allowed", Some(analyzer.as_str()), None),
             _ => return None,
         };
         let (id, kind, class) = (entry.step()?, entry.event.kind(), entry.event.label()?.class());
-        Some(Self { id, kind, class, outcome, destination, tool, failure: None })
+        let child = if let Event::Spawned(spawn) = &entry.event { Some(spawn.child) } else { None };
+        Some(Self { id, kind, class, outcome, destination, tool, child, failure: None })
     }
 }

@@ -1,7 +1,10 @@
 //! A run's entries, one line each.
 
-use aedile_crds::Class;
-use aedile_ledger::{Entry, Event, entry::Answer};
+use aedile_crds::{Class, Target};
+use aedile_ledger::{
+    Entry, Event,
+    entry::{Origin, Served},
+};
 
 use crate::{
     output::{DIM, line, paint},
@@ -14,6 +17,7 @@ const WIDEST_CLASS: usize = Class::Confidential.name().len();
 pub struct Timeline {
     /// The highest class so far.
     class: Option<Class>,
+    is_workflow: bool,
 }
 
 impl Timeline {
@@ -32,14 +36,21 @@ impl Timeline {
         let rose = self.class.is_some() && class > self.class;
         self.class = self.class.max(class);
         let (text, notable) = match &entry.event {
-            Event::Submitted { agent, by, .. } => {
-                (format!("submitted to {} by {}", line(agent), line(by)), false)
+            Event::Submitted { agent, by, origin, .. } => {
+                self.is_workflow = matches!(Target::parse(agent), Target::Workflow(_));
+                let from = match origin.as_deref() {
+                    Some(Origin { parent: Some(step), .. }) => format!(", from {step}"),
+                    Some(Origin { continues: Some(run), .. }) => format!(", continuing {run}"),
+                    _ => String::new(),
+                };
+                (format!("submitted to {} by {}{from}", line(agent), line(by)), false)
             }
             Event::Result { failure: Some(failure), .. } => (words::failure(*failure), true),
             Event::Result { label, .. } if rose => {
                 (format!("class raised by {}", words::raised_by(label)), true)
             }
-            Event::Result { usage: Some(usage), .. } => {
+            Event::Result { usage: Some(usage), .. }
+            | Event::Served(Served { usage: Some(usage), failure: None, .. }) => {
                 (format!("result ({} tokens in, {} out)", usage.input, usage.output), false)
             }
             Event::Stopped(stop) => {
@@ -48,12 +59,14 @@ impl Timeline {
                 (format!("{}{}", words::phase(stop.phase), why.or(by).unwrap_or_default()), false)
             }
             Event::Resumed { by } => (format!("resumed by {}", line(by)), true),
-            Event::Answered { by, answer: Answer::Done } => (format!("{} says it was done", line(by)), true),
-            Event::Answered { by, answer: Answer::Redo } => {
-                (format!("{} says to do it again", line(by)), true)
-            }
+            Event::Answered { by, answer } => (words::answered(by, *answer), true),
+            Event::Joined { child, .. } => (format!("took in the outcome of {child}"), false),
+            Event::Abandoned { child } => (format!("gave up on {child}"), true),
+            Event::Progress { step, .. } => (words::progress(step), true),
+            Event::Served(Served { failure: Some(failure), .. }) => (words::failure(*failure), true),
             event => match words::decision(event) {
-                Some((subject, outcome)) => (format!("{subject} {outcome}"), true),
+                // A workflow may start thousands of runs, and its steps say how they fare.
+                Some((subject, outcome)) => (format!("{subject} {outcome}"), !self.is_workflow),
                 None => (event.kind().to_owned(), false),
             },
         };

@@ -2,7 +2,7 @@
 
 mod candidates;
 
-use aedile_crds::Class;
+use aedile_crds::{Class, Consent};
 use aedile_ledger::{
     Event, StepId,
     api::{Logged, RunView},
@@ -17,37 +17,34 @@ use crate::{
     exit::{Exit, Usage},
     options::Options,
     output::{self, BOLD, DIM, GOOD, line, paint},
-    runs::report::{Report, Step},
+    runs::{
+        self,
+        report::{Report, Step, failures},
+    },
     session::{CitedRules, Session},
     words,
 };
 
 #[derive(Debug, clap::Args)]
 pub struct Why {
-    /// A run's id or the name of a Run object, followed by `:NUMBER` for one step of it
+    /// The id of a run or a gateway call, or the name of a Run object, followed by `:NUMBER` for one step of it
     #[arg(value_name = "RUN|STEP")]
     subject: String,
 }
 
 impl Why {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
-        let (run, only) = match self.subject.split_once(':') {
-            None => (self.subject.as_str(), None),
-            Some((run, number)) => match number.parse::<u32>() {
-                Ok(number) => (run, Some(number)),
-                Err(_) => bail!(Usage("a step is written RUN:NUMBER".into())),
-            },
-        };
+        let (run, only) = runs::run_and_step(&self.subject)?;
         Session::with(options, async |session| {
             let run = session.find_run(run).await?;
-            let view = session.api.run(run, false).await?;
+            let view = if run.is_call() { None } else { Some(session.api.run(run, false).await?) };
             let entries = session.api.entries(run, 0, false).await?;
             let steps = explain(session, &entries, only).await?;
             if let (Some(seq), true) = (only, steps.is_empty()) {
                 let step = StepId { run, seq };
                 bail!(Usage(format!("{step} is not a decision; `aedile why {run}` shows those that are")));
             }
-            print(options, &view, &steps).map(|()| Exit::Success)
+            print(options, view.as_ref(), &steps).map(|()| Exit::Success)
         })
         .await
     }
@@ -60,38 +57,41 @@ async fn explain<'a>(
 ) -> anyhow::Result<Vec<Explanation<'a>>> {
     let (mut cited, mut steps) = (CitedRules::default(), Vec::new());
     cited.fetch(&*session.api, entries).await?;
-    for (index, logged) in entries.iter().enumerate().filter(|(_, at)| only.is_none() || at.entry.seq == only)
-    {
+    let failures = failures(entries.iter().map(|logged| &logged.entry));
+    for logged in entries.iter().filter(|at| only.is_none() || at.entry.seq == only) {
         let event = &logged.entry.event;
-        let (Some(step), Some(label), Some(policy)) =
-            (Step::of(&logged.entry), event.label(), event.policy())
-        else {
-            continue;
-        };
-        let rules = &cited[&policy];
-        let failure = match entries.get(index + 1).map(|next| &next.entry.event) {
-            Some(Event::Result { failure, .. }) => *failure,
-            _ => None,
-        };
+        let (Some(step), Some(label)) = (Step::of(&logged.entry), event.label()) else { continue };
+        let (rules, failure) =
+            (event.policy().map(|policy| &cited[&policy]), failures.get(&step.id.seq).copied());
         steps.push(Explanation::new(step, label, rules, failure, logged));
     }
     Ok(steps)
 }
 
-fn print(options: &Options, view: &RunView, steps: &[Explanation]) -> anyhow::Result<()> {
+/// A gateway call has no `view`.
+fn print(options: &Options, view: Option<&RunView>, steps: &[Explanation]) -> anyhow::Result<()> {
     #[derive(Serialize)]
     struct Json<'a> {
         #[serde(flatten)]
-        run: Report<'a>,
+        run: Option<Report<'a>>,
         steps: &'a [Explanation<'a>],
     }
     if options.json {
-        return output::json(&Json { run: Report::new(view), steps });
+        return output::json(&Json { run: view.map(Report::new), steps });
     }
-    let (agent, namespace) = (line(&view.agent), line(&view.namespace));
-    output::print(format_args!("{} {} of {namespace}/{agent}", paint(BOLD, "Run"), view.run))?;
-    output::print(words::summary(view))?;
-    steps.iter().try_for_each(|step| output::print(format_args!("\n{}", step.describe())))
+    let heading = view.map(|view| {
+        let (agent, namespace) = (line(&view.agent), line(&view.namespace));
+        let parent = view.parent.map(|parent| format!(", started by {parent}")).unwrap_or_default();
+        format!(
+            "{} {} of {namespace}/{agent}{parent}\n{}",
+            paint(BOLD, "Run"),
+            view.run,
+            words::summary(view)
+        )
+    });
+    output::print(
+        heading.into_iter().chain(steps.iter().map(Explanation::describe)).collect::<Vec<_>>().join("\n\n"),
+    )
 }
 
 #[derive(Serialize)]
@@ -114,22 +114,25 @@ impl<'a> Explanation<'a> {
     fn new(
         step: Step<'a>,
         label: &'a Label,
-        rules: &Rules,
+        rules: Option<&Rules>,
         failure: Option<Failure>,
         entry: &'a Logged,
     ) -> Self {
-        let (rule, candidates) = match &entry.entry.event {
-            Event::Inference { facts, .. } => {
+        let (rule, candidates) = match (&entry.entry.event, rules) {
+            (event, Some(rules)) if let Some((facts, _)) = words::model_call(event) => {
                 (rules.rule_for(label.class()).map(placement_rule), candidates::explain(rules, label, facts))
             }
-            Event::Tool { facts, .. } => (Some(tool_rule(rules, facts)), Vec::new()),
-            Event::Analysis { analyzer, .. } => (
+            (Event::Tool { facts, .. }, Some(rules)) => (Some(tool_rule(rules, facts)), Vec::new()),
+            (Event::Analysis { analyzer, .. }, Some(rules)) => (
                 rules.analyzers.get(analyzer).map(|class| format!("the analyzer is cleared for {class}")),
                 Vec::new(),
             ),
-            _ => (None, Vec::new()),
+            _ => {
+                (Some("a run may start another with anything, and the label goes with it".into()), Vec::new())
+            }
         };
-        let (raised_by, policies) = (label.raised_by().collect(), rules.policies.clone());
+        let raised_by = label.raised_by().collect();
+        let policies = rules.map(|rules| rules.policies.clone()).unwrap_or_default();
         Self { step, label, raised_by, policies, rule, candidates, failure, entry }
     }
 
@@ -138,10 +141,20 @@ impl<'a> Explanation<'a> {
         let (subject, outcome) = words::decision(&entry.event).unwrap_or_default();
         let outcome = [Some(outcome), self.failure.map(words::failure)].into_iter().flatten();
         let sealed = if self.label.sealed { ", sealed" } else { "" };
+        let caller = match &entry.event {
+            Event::Call(call) => {
+                Some(line(&format!("{} in {}", call.by, entry.namespace.as_deref().unwrap_or_default())))
+            }
+            _ => None,
+        };
         let fields = [
             ("Class", format!("{}{sealed}", words::class(self.label.class()))),
             ("Raised by", self.raised_by.iter().map(|id| words::cause(id)).collect::<Vec<_>>().join("\n")),
-            ("Policies", words::list(&self.policies)),
+            ("Caller", caller.unwrap_or_default()),
+            (
+                "Policies",
+                if entry.event.policy().is_some() { words::list(&self.policies) } else { String::new() },
+            ),
             ("Rule", line(self.rule.as_deref().unwrap_or("none covers this class"))),
             ("Candidates", output::columns(&self.candidates.iter().map(candidate_row).collect::<Vec<_>>())),
             ("Outcome", outcome.collect::<Vec<_>>().join(", then ")),
@@ -184,5 +197,17 @@ fn tool_rule(rules: &Rules, facts: &ToolFacts) -> String {
     parts.extend((!rules.tools.ask.is_empty()).then(|| format!("ask for {}", words::list(&rules.tools.ask))));
     let written = facts.write.as_ref().and_then(|write| rules.folders.get_key_value(&write.folder));
     parts.extend(written.map(|(name, folder)| format!("the folder {name} takes up to {}", folder.clearance)));
+    let hosts = facts.host.iter().flat_map(|host| &host.rules).filter_map(|id| rules.hosts.get_key_value(id));
+    parts.extend(hosts.map(|(id, clearance)| format!("the host rule {id} takes up to {clearance}")));
+    let server = facts.server.as_ref().and_then(|name| rules.servers.get_key_value(name));
+    parts.extend(server.map(|(name, server)| format!("the server {name} takes up to {}", server.clearance)));
+    let family = facts.family(rules).map_or("", Consent::name);
+    let covers = [
+        (facts.code.as_ref().is_some_and(|code| code.listed), "the command is in tools.commands".to_owned()),
+        (facts.consented, format!("the agent has the {family} consent")),
+        (facts.standing, format!("a person gave the agent a standing {family} consent")),
+        (facts.approved, "a person approved this call".to_owned()),
+    ];
+    parts.extend(covers.into_iter().filter_map(|(holds, cover)| holds.then_some(cover)));
     parts.join("; ")
 }

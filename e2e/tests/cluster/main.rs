@@ -3,6 +3,7 @@
 
 mod access;
 mod app;
+mod approvals;
 mod batch;
 mod burst;
 mod care;

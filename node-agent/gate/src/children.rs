@@ -1,18 +1,21 @@
 //! The runs that a run starts, and their outcomes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
-use aedile_crds::Phase;
+use aedile_crds::{Phase, TimeSpan};
 use aedile_ledger::{
     Event, Payload, Reason, RunId,
     api::Outcome,
     entry::{Spawn, Submitted},
 };
-use aedile_policies::{Caps, Label};
+use aedile_policies::{Caps, Label, Rules};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Gate, Halt, Perimeter, ToolOutcome,
+    Gate, Halt, Perimeter, ToolOutcome, budget,
     journal::{Draft, Journal},
     state::{State, Unreadable, parse},
 };
@@ -24,6 +27,25 @@ pub struct Child {
     /// Of its input.
     pub label: Label,
     pub submitted: Submitted,
+}
+
+impl Child {
+    /// Keeps its budget within the tokens and the time that its parent has `left`. The ledger refuses a call once
+    /// the shared budget is spent, but only a call's own run can limit its reply, or end it when the time is up.
+    pub(crate) fn narrow(&mut self, left: Caps, rules: &Rules) {
+        let Submitted { agent, workflow, .. } = &mut self.submitted;
+        let (narrowed, budget) =
+            match workflow.as_mut().and_then(|nested| nested.workflows.get_mut(&nested.root)) {
+                Some(spec) => (Caps::from(spec.budget).within(left), &mut spec.budget),
+                None => (budget::caps(agent, rules).within(left), &mut agent.budget),
+            };
+        if left.tokens.is_some() {
+            budget.tokens = narrowed.tokens;
+        }
+        if left.wall_clock_ms.is_some() {
+            budget.wall_clock = narrowed.wall_clock_ms.map(|left| TimeSpan(Duration::from_millis(left)));
+        }
+    }
 }
 
 /// How a child ended. It is the payload of a `joined` entry.
@@ -142,11 +164,15 @@ impl Gate {
         if children.is_empty() {
             return Ok(());
         }
-        let budget = self.state.caps(&perimeter.policy.rules);
+        let rules = &perimeter.policy.rules;
+        let (budget, time_left) = (self.state.caps(rules), self.time_left(perimeter)?);
+        let left = Caps {
+            tokens: budget.tokens,
+            wall_clock_ms: time_left.as_millis().try_into().ok(),
+            ..Caps::default()
+        };
         let drafts = children.into_iter().enumerate().map(|(nth, (key, mut child))| {
-            // Only a run that counts tokens limits its replies, and so reserves all that it may use.
-            let tokens = &mut child.submitted.agent.budget.tokens;
-            *tokens = tokens.iter().copied().chain(budget.tokens).min();
+            child.narrow(left, rules);
             self.journal.spawning(nth, key, child, budget)
         });
         let drafts = drafts.collect::<Result<_, _>>()?;

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use aedile_crds::{AgentSpec, Phase};
 use aedile_ledger::{Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
-use aedile_policies::Label;
+use aedile_policies::{Label, redact::Mapping};
 use serde::Serialize;
 
 use crate::{
@@ -28,6 +28,8 @@ pub struct Gate {
     pub(crate) offered: Offered,
     /// The tool whose arguments the model has just got wrong.
     pub(crate) misused: Option<String>,
+    /// The placeholders that were recorded, and any given out since.
+    pub(crate) placeholders: Option<Mapping>,
 }
 
 impl Gate {
@@ -40,7 +42,15 @@ impl Gate {
         let Some((journal, state)) = Journal::open(claim, recorder, State::fold).await? else {
             return Ok(None);
         };
-        Ok(Some(Self { state, journal, lease, scanned: None, offered: Offered::default(), misused: None }))
+        Ok(Some(Self {
+            state,
+            journal,
+            lease,
+            scanned: None,
+            offered: Offered::default(),
+            misused: None,
+            placeholders: None,
+        }))
     }
 
     pub fn agent(&self) -> &Arc<AgentSpec> {

@@ -267,17 +267,16 @@ impl Gate {
 
     /// What is left is classified from scratch. If the findings cannot be taken out, it is the same
     /// material under the same label, and is held as such.
-    fn redact(&self, whole: Candidate, perimeter: &Perimeter) -> Candidate {
-        let mut mapping = self.state.mapping.clone();
-        let Some((request, left)) =
-            self.state.material.redacted(&whole.request, &perimeter.classifier, &mut mapping)
-        else {
+    fn redact(&mut self, whole: Candidate, Perimeter { classifier, .. }: &Perimeter) -> Candidate {
+        let mapping = self.placeholders.get_or_insert_with(|| self.state.mapping.clone());
+        self.state.material.redact_new(classifier, mapping);
+        let Some((request, left)) = self.state.material.redacted(&whole.request, classifier, mapping) else {
             return Candidate { form: Form::Redacted, ..whole };
         };
         let mut label = whole.label.without_findings();
         label.join(&left);
         let sending =
-            (mapping != self.state.mapping).then_some(Sending { mapping: Some(mapping), compacts: false });
+            mapping.beyond(&self.state.mapping).map(|new| Sending { mapping: Some(new), compacts: false });
         Candidate { sending, ..Candidate::new(Form::Redacted, request, label) }
     }
 

@@ -63,6 +63,8 @@ pub(crate) struct Scan {
     pub analysed: usize,
     /// What they found, each with the index of its text in [`texts`].
     entities: Vec<(usize, Finding)>,
+    /// The message with placeholders, and what is still found in that.
+    redacted: Option<(Message, Label)>,
 }
 
 impl Scan {
@@ -78,6 +80,7 @@ impl Scan {
                 label.add_finding(&finding.cause, finding.class, false);
             }
             self.entities.push((text, finding));
+            self.redacted = None;
         }
     }
 }
@@ -113,7 +116,16 @@ impl Piece {
         self.scan = Some(Scan { label, written, ..Scan::default() });
     }
 
-    fn redacted(&self, classifier: &Classifier, mapping: &mut Mapping) -> Option<Message> {
+    fn redacted(&self, classifier: &Classifier, mapping: &mut Mapping) -> Option<(Message, Label)> {
+        if let Some(known) = self.scan.as_ref().and_then(|scan| scan.redacted.clone()) {
+            return Some(known);
+        }
+        let message = self.with_placeholders(classifier, mapping)?;
+        let left = findings(classifier, &message);
+        Some((message, left))
+    }
+
+    fn with_placeholders(&self, classifier: &Classifier, mapping: &mut Mapping) -> Option<Message> {
         let entities = self.scan.iter().flat_map(|scan| &scan.entities);
         let mut redacted = texts(&self.message).into_iter().enumerate().map(|(index, text)| {
             let mut found = classifier.findings(&text);
@@ -210,6 +222,15 @@ impl Material {
         label
     }
 
+    /// Spares [`redacted`](Self::redacted) from scanning any piece twice. `mapping` must be the same each time.
+    pub fn redact_new(&mut self, classifier: &Classifier, mapping: &mut Mapping) {
+        for piece in &mut self.pieces {
+            if piece.scan.as_ref().is_some_and(|scan| scan.redacted.is_none()) {
+                piece.scan.get_or_insert_default().redacted = piece.redacted(classifier, mapping);
+            }
+        }
+    }
+
     /// `whole` with its findings replaced by placeholders, and what is still found in that. Fails if
     /// a finding is part of the structure of a tool call.
     pub fn redacted(
@@ -218,13 +239,9 @@ impl Material {
         classifier: &Classifier,
         mapping: &mut Mapping,
     ) -> Option<(ModelRequest, Label)> {
-        let mut messages = self
-            .pieces
-            .iter()
-            .map(|piece| piece.redacted(classifier, mapping))
-            .collect::<Option<Vec<_>>>()?;
-        let mut left = Label::default();
-        messages.iter().for_each(|message| left.join(&findings(classifier, message)));
+        let pieces = self.pieces.iter().map(|piece| piece.redacted(classifier, mapping));
+        let (mut messages, labels): (Vec<_>, Vec<_>) = pieces.collect::<Option<_>>()?;
+        let left = joined(labels.into_iter());
         let Message::User(system) = messages.remove(0) else { return None };
         Some((reworded(whole, system, messages), left))
     }
@@ -268,4 +285,41 @@ fn joined(labels: impl Iterator<Item = Label>) -> Label {
         sum.join(&label);
         sum
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use aedile_ledger::Digest;
+    use aedile_policies::EffectivePolicy;
+    use serde_json::json;
+
+    use super::*;
+
+    fn perimeter(term: &str, default_class: Class) -> Perimeter {
+        let mut policy = EffectivePolicy { rules: Default::default(), material: Default::default() };
+        let rule = serde_json::from_value(json!({"class": "restricted", "terms": [term]})).unwrap();
+        (policy.rules.default_class, policy.material.classification) =
+            (default_class, [("p#0".into(), rule)].into());
+        let classifier = Arc::new(policy.material.classifier(|_| None).unwrap());
+        Perimeter::new(Digest::leaf(default_class.name().as_bytes()), policy, classifier).unwrap()
+    }
+
+    #[test]
+    fn text_is_scanned_again_only_by_other_rules() {
+        // A record that the text belies shows whether it was believed.
+        let found = Found::by(&perimeter("Heron", Class::Public).classifier, Label::default());
+        for (term, default, class) in [
+            ("Heron", Class::Public, Class::Public),
+            ("Heron", Class::Internal, Class::Internal),
+            ("Osprey", Class::Public, Class::Restricted),
+        ] {
+            let mut piece =
+                Piece::new(Message::User("Heron and Osprey".into()), Origin::Typed, Label::default());
+            piece.found = Some(found.clone());
+            piece.scan(&perimeter(term, default));
+            assert_eq!(piece.label().class(), class);
+        }
+    }
 }

@@ -86,7 +86,7 @@ pub(crate) struct Cleared {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Sending {
-    /// The placeholders of a redacted request, if it brought new ones.
+    /// The placeholders that are new in a redacted request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mapping: Option<Mapping>,
     /// The call asks for a summary of the older messages, to take their place.

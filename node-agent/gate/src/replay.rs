@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use aedile_crds::Phase;
-use aedile_ledger::{Digest, Entry, Event, Payload, api::Logged};
+use aedile_ledger::{Digest, Entry, Event, Payload, api::Logged, entry::Submitted};
 use aedile_policies::{Form, Permission, Rules};
 use serde::Serialize;
 
 use crate::{
     Step,
     payload::{Cleared, Sending},
-    state::{State, parse_or_default},
+    state::{State, Unreadable, parse, parse_or_default},
     window::tokens,
+    workflow::replay::Replaying,
 };
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
@@ -28,8 +29,7 @@ pub enum Replay {
 /// `entries` are one run's, from the first and with their payloads. `policies` has the rules that
 /// they cite.
 pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>) -> Replay {
-    let mut tools = None;
-    let mut state: Option<State> = None;
+    let mut run = None;
     for (seq, Logged { entry, payload, .. }) in (0..).zip(entries) {
         if entry.payload.is_some() && payload.is_none() {
             return Replay::Incomplete { seq, why: "its payload has been erased" };
@@ -38,16 +38,20 @@ pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>) -> Replay 
         if rules.is_some_and(|rules| rules.is_none()) {
             return Replay::Incomplete { seq, why: "the policy that it cites is not in the log" };
         }
-        let followed = match &mut state {
+        let followed = match &mut run {
             _ if entry.seq != Some(seq) => Err("an entry is missing"),
             _ if entry.payload != payload.as_ref().map(|payload| payload.digest()) => {
                 Err("its payload was altered")
             }
-            None => {
-                State::submitted(entry, payload.as_ref()).map(|first| state = Some(first)).map_err(|_| UNFIT)
+            None => Run::submitted(entry, payload.as_ref()).map(|first| run = Some(first)).map_err(|_| UNFIT),
+            Some(Run::Agent(state, tools)) => {
+                expected(state, entry, payload.as_ref(), rules.flatten(), tools)
+                    .and_then(|()| state.apply(entry, payload.as_ref()).map_err(|_| UNFIT))
             }
-            Some(state) => expected(state, entry, payload.as_ref(), rules.flatten(), &mut tools)
-                .and_then(|()| state.apply(entry, payload.as_ref()).map_err(|_| UNFIT)),
+            Some(Run::Workflow(workflow)) => workflow.follow(entry, payload.as_ref()),
+            Some(Run::Script) => {
+                return Replay::Incomplete { seq, why: "a Python workflow's code is not run again" };
+            }
         };
         match (followed, &entry.event) {
             (Err(why), _) => return Replay::Diverged { seq, why },
@@ -58,7 +62,25 @@ pub fn replay(entries: &[Logged], policies: &BTreeMap<Digest, Rules>) -> Replay 
     Replay::Incomplete { seq: entries.len().try_into().unwrap_or(u32::MAX), why: "the run has not ended" }
 }
 
-const UNFIT: &str = "it does not fit the entries before it";
+pub(crate) const UNFIT: &str = "it does not fit the entries before it";
+
+enum Run {
+    Agent(Box<State>, ToolTokens),
+    Workflow(Box<Replaying>),
+    Script,
+}
+
+impl Run {
+    fn submitted(entry: &Entry, payload: Option<&Payload>) -> Result<Self, Unreadable> {
+        Ok(match parse::<Submitted>(payload)?.workflow {
+            None => Self::Agent(State::submitted(entry, payload)?.into(), None),
+            Some(definitions) if definitions.spec().is_some_and(|spec| spec.package.is_some()) => {
+                Self::Script
+            }
+            Some(_) => Self::Workflow(Replaying::submitted(entry, payload)?.into()),
+        })
+    }
+}
 
 /// How many tokens the tools took under a policy and a lease. Their descriptions are not recorded, so
 /// the first request tells that, and the others must agree.

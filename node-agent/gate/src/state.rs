@@ -113,7 +113,7 @@ impl State {
                 let Sending { mapping, compacts } = parse_or_default(payload)?;
                 self.brief = None;
                 if let Some(mapping) = mapping {
-                    self.mapping = mapping;
+                    self.mapping.extend(mapping);
                 }
                 let kind = match placement {
                     Placement::Brief(_) => Kind::Briefing(*policy),

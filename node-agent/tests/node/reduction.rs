@@ -242,15 +242,15 @@ async fn a_placeholder_in_the_models_prose_stays_itself_and_does_not_raise_its_c
 #[tokio::test]
 async fn a_reply_is_restored_as_it_streams() {
     let world = redacting().await;
-    world.outside.answer(|request| Reply::say(format!("Paid {} in full [", payee(request))));
+    world.outside.answer(|request| Reply::say(format!("Paid {} in full [", payee(request))).then_stall());
     world.publish().await;
     let mut live = world.ledger.live(world.submit(&format!("Pay {IBAN}"), None).await).await.unwrap();
     let _worker = world.start().await;
     let mut shown = String::new();
-    while !shown.ends_with(" [") {
+    while !shown.ends_with(" full ") {
         shown += &live.next().await.unwrap().text;
     }
-    assert_eq!(shown, format!("Paid {IBAN} in full ["));
+    assert_eq!(shown, format!("Paid {IBAN} in full "));
 }
 
 #[tokio::test]

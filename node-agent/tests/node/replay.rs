@@ -7,7 +7,7 @@ use aedile_ledger::{Event, Payload, RunId, UserApi, api::Logged};
 use aedile_stub::Reply;
 use serde_json::json;
 
-use crate::world::{IBAN, World, read, script};
+use crate::world::{IBAN, World, read, script, yaml};
 
 async fn replayed(world: &World, run: RunId, change: impl FnOnce(&mut Vec<Logged>)) -> Replay {
     let policy = world.ledger.in_force("legal").await.unwrap();
@@ -15,6 +15,10 @@ async fn replayed(world: &World, run: RunId, change: impl FnOnce(&mut Vec<Logged
     let mut entries = world.ledger.entries(run, 0, true).await.unwrap();
     change(&mut entries);
     replay(&entries, &BTreeMap::from([(policy.leaf, *rules)]))
+}
+
+pub async fn assert_replays(world: &World, run: RunId) {
+    assert_eq!(replayed(world, run, |_| {}).await, Replay::Identical);
 }
 
 #[tokio::test]
@@ -28,8 +32,36 @@ async fn runs_with_refusals_failures_and_redaction_replay_identically() {
     let run = world.ask("Read.").await;
     assert!(run.answer.unwrap().contains(IBAN));
     let calls = world.outside.calls().len() + world.eu.calls().len();
-    assert_eq!(replayed(&world, run.run, |_| {}).await, Replay::Identical);
+    assert_replays(&world, run.run).await;
     assert_eq!(world.outside.calls().len() + world.eu.calls().len(), calls);
+}
+
+#[tokio::test]
+async fn a_workflow_diverges_where_another_outcome_would_have_led_elsewhere() {
+    let steps =
+        "[{name: a, agent: clerk, message: One}, {name: b, agent: clerk, message: '${steps.a.output}'}]";
+    let mut world = World::new().await;
+    world.workflows = yaml(&format!("main: {{steps: {steps}, output: '${{steps.b.output}}'}}"));
+    world.all_answer(|request| Reply::say(request.user_text()));
+    let _worker = world.start().await;
+    let run = world.stopped(world.launch(json!({})).await).await.run;
+    assert_replays(&world, run).await;
+    for (nth, expected) in
+        [(0, "the step would be given something else"), (1, "the workflow has no such output")]
+    {
+        let change = |entries: &mut Vec<Logged>| {
+            let mut joins =
+                entries.iter_mut().filter(|logged| matches!(logged.entry.event, Event::Joined { .. }));
+            let (joined, payload) = (
+                joins.nth(nth).unwrap(),
+                Payload::new(&json!({"phase": "Succeeded", "text": "Two"})).unwrap(),
+            );
+            (joined.entry.payload, joined.payload) = (Some(payload.digest()), Some(payload));
+        };
+        assert!(
+            matches!(replayed(&world, run, change).await, Replay::Diverged { why, .. } if why == expected)
+        );
+    }
 }
 
 #[tokio::test]

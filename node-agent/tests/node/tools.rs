@@ -3,18 +3,25 @@
 use std::fs;
 
 use aedile_crds::{Class, Phase};
-use aedile_ledger::{Reason, UserApi};
+use aedile_ledger::{Reason, UserApi, entry::Answer};
 use aedile_policies::catalog::BUILT_IN_TOOLS;
 use aedile_stub::Reply;
 use serde_json::json;
 
 use crate::world::{IBAN, World, read, script, write, yaml};
 
-#[test]
-fn the_catalog_knows_exactly_the_tools_that_exist() {
-    let mut names: Vec<_> = aedile_tools::specs().iter().map(|tool| tool.name.as_str()).collect();
-    names.sort_unstable();
-    assert_eq!(names, BUILT_IN_TOOLS);
+#[tokio::test]
+async fn the_catalog_knows_every_tool_that_is_offered() {
+    let mut world = World::new().await;
+    (world.agent["tools"], world.agent["memory"], world.policy["tools"]) =
+        (json!(["*"]), json!(true), yaml("allow: ['*']"));
+    let _worker = world.start().await;
+    world.ask("Hello").await;
+    let offered = world.outside.calls()[0].tool_names();
+    assert!(
+        offered.len() > 4 && offered.iter().all(|name| BUILT_IN_TOOLS.contains(&name.as_str())),
+        "{offered:?}"
+    );
 }
 
 #[tokio::test]
@@ -57,7 +64,7 @@ async fn each_refusal_goes_back_to_the_model_and_the_run_goes_on() {
         ("file_grep", json!({"pattern": "Salaries", "path": "/tenders"})),
     ]));
     let _worker = world.start().await;
-    let run = world.ask("Look around.").await;
+    let run = world.settle(world.ask("Look around.").await.run, Answer::Refuse).await;
     let mut decisions = world.decisions(run.run).await;
     decisions.retain(|decision| decision != "public outside");
     assert_eq!(

@@ -88,6 +88,7 @@ count:
         fs::read_to_string(world.path("/tenders/out.txt")).unwrap(),
         "Hello Ada; Hello ${inputs.greeting}"
     );
+    crate::replay::assert_replays(&world, view.run).await;
     world.assert_verifies().await;
 }
 

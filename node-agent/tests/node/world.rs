@@ -6,7 +6,8 @@ use aedile_crds::{Class, Phase, PolicySpec};
 use aedile_ledger::{
     Config, Event, Ledger, OperatorApi, RunId, SecretKey, UserApi,
     anchor::FileAnchor,
-    api::{EVERY_POOL, Enrolment, RunView, Submission},
+    api::{self, EVERY_POOL, Enrolment, RunView, Submission},
+    entry::Answer,
     verify::verify,
 };
 use aedile_node::{Node, Options, Secrets, Site};
@@ -64,6 +65,8 @@ pub struct World {
     pub substrates: Value,
     /// Specs by name.
     pub workflows: Value,
+    /// The specs of more Agents, by name.
+    pub others: Value,
     pub config_maps: ConfigMaps,
     root: TempDir,
 }
@@ -123,6 +126,7 @@ impl World {
             policy: yaml(&POLICY.replace("ROOT", root.path().to_str().unwrap())),
             agent: yaml(AGENT),
             workflows: json!({}),
+            others: json!({}),
             config_maps: ConfigMaps::default(),
             ledger: Ledger::open(config, &registry).await.unwrap(),
             inside,
@@ -163,10 +167,11 @@ impl World {
         let resources = Resources {
             substrates: serde_json::from_value(self.substrates.clone()).unwrap(),
             policies: BTreeMap::from([("p".into(), policy.into())]),
-            agents: BTreeMap::from([(
-                ("legal".into(), "clerk".into()),
-                serde_json::from_value(self.agent.clone()).unwrap(),
-            )]),
+            agents: (self.others.as_object().unwrap().iter().chain([(&"clerk".to_owned(), &self.agent)]))
+                .map(|(name, spec)| {
+                    (("legal".into(), name.clone()), serde_json::from_value(spec.clone()).unwrap())
+                })
+                .collect(),
             workflows: (self.workflows.as_object().unwrap().iter())
                 .map(|(name, spec)| {
                     (("legal".into(), name.clone()), serde_json::from_value(spec.clone()).unwrap())
@@ -229,6 +234,19 @@ impl World {
 
     pub async fn resume(&self, run: RunId) -> RunView {
         self.ledger.resume(run, "test").await.unwrap();
+        self.stopped(run).await
+    }
+
+    /// The one request that the run, or one under it, waits on.
+    pub async fn request(&self, run: RunId) -> api::Request {
+        self.until(run, |phase| phase == Phase::Waiting).await;
+        let filter = api::RequestFilter { run: Some(run), ..Default::default() };
+        let [request] = self.ledger.requests(filter, true).await.unwrap().try_into().unwrap();
+        request
+    }
+
+    pub async fn settle(&self, run: RunId, answer: Answer) -> RunView {
+        self.ledger.answer(run, answer, "ada").await.unwrap();
         self.stopped(run).await
     }
 

@@ -102,6 +102,19 @@ impl Mapping {
         self.values.values().map(AsRef::as_ref)
     }
 
+    /// The placeholders that were given out since this mapping was `earlier`, if there are any.
+    pub fn beyond(&self, earlier: &Self) -> Option<Self> {
+        let new = self.values.iter().filter(|(placeholder, _)| !earlier.values.contains_key(*placeholder));
+        let new = new.map(|(placeholder, value)| (placeholder.clone(), value.clone()));
+        (self.values.len() > earlier.values.len()).then(|| Values::new(new.collect()).into())
+    }
+
+    /// Takes in what [`beyond`](Self::beyond) gave.
+    pub fn extend(&mut self, Self { values, placeholders }: Self) {
+        Arc::make_mut(&mut self.values).extend(Arc::unwrap_or_clone(values));
+        self.placeholders.extend(placeholders);
+    }
+
     fn placeholder(&mut self, value: &str, kind: &str) -> Arc<str> {
         if let Some(known) = self.placeholders.get(value) {
             return known.clone();

@@ -2,16 +2,12 @@
 
 use std::time::Duration;
 
-use aedile_crds::{Budget, Class, Phase, TimeSpan};
-use aedile_ledger::{
-    Entry, Event, Payload, Reason, Record, RunId,
-    api::Children,
-    entry::{Stop, Submitted},
-};
+use aedile_crds::{Budget, Class, Phase};
+use aedile_ledger::{Entry, Event, Payload, Reason, Record, RunId, api::Children, entry::Stop};
 use aedile_policies::{Caps, Label};
 
 use crate::{
-    Child, Ending, Halt, Perimeter, budget,
+    Child, Ending, Halt, Perimeter,
     journal::{Draft, Journal},
     payload::Note,
 };
@@ -52,20 +48,7 @@ impl Books {
     pub fn spawning(&self, key: String, mut child: Child, perimeter: &Perimeter) -> Result<Draft, Halt> {
         let caps = self.caps(perimeter);
         let left = Caps { tokens: caps.tokens, wall_clock_ms: self.time_left(perimeter), ..Caps::default() };
-        // The ledger refuses a call once the shared budget is spent, but only a call's own run can limit
-        // the length of its reply, or end it when the time is up.
-        let Submitted { agent, workflow, .. } = &mut child.submitted;
-        let (narrowed, budget) =
-            match workflow.as_mut().and_then(|nested| nested.workflows.get_mut(&nested.root)) {
-                Some(spec) => (Caps::from(spec.budget).within(left), &mut spec.budget),
-                None => (budget::caps(agent, &perimeter.policy.rules).within(left), &mut agent.budget),
-            };
-        if left.tokens.is_some() {
-            budget.tokens = narrowed.tokens;
-        }
-        if left.wall_clock_ms.is_some() {
-            budget.wall_clock = narrowed.wall_clock_ms.map(|left| TimeSpan(Duration::from_millis(left)));
-        }
+        child.narrow(left, &perimeter.policy.rules);
         self.journal.spawning(0, key, child, caps)
     }
 

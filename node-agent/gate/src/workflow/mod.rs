@@ -7,6 +7,7 @@
 mod books;
 mod child;
 mod labels;
+pub(crate) mod replay;
 mod state;
 
 use std::{mem, sync::Arc, time::Duration};
@@ -18,7 +19,7 @@ use aedile_ledger::{
     entry::{MAX_OPEN_CHILDREN, Submitted},
 };
 use aedile_policies::Label;
-use aedile_workflows::{Item, Next, Opening, Reads, as_text};
+use aedile_workflows::{Item, Next, Opening, Reads};
 pub use books::Awaited;
 
 use self::{
@@ -162,9 +163,8 @@ impl WorkflowGate {
     }
 
     async fn succeed(&mut self, perimeter: &Arc<Perimeter>) -> Result<(), Halt> {
-        let text = match self.state.progress.output() {
-            Ok(output) if self.state.is_nested => output.to_string(),
-            Ok(output) => as_text(output),
+        let text = match self.state.answer() {
+            Ok(text) => text,
             Err(why) => {
                 return Err(self.fail(Reason::InvalidWorkflow, format!("output: {why}"), perimeter).await);
             }

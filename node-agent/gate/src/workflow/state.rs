@@ -57,7 +57,7 @@ impl State {
         Ok(begun)
     }
 
-    fn submitted(entry: &Entry, payload: Option<&Payload>) -> Result<Result<Self, Ending>, Unreadable> {
+    pub fn submitted(entry: &Entry, payload: Option<&Payload>) -> Result<Result<Self, Ending>, Unreadable> {
         let Event::Submitted { class, origin, .. } = &entry.event else { return Err(Unreadable) };
         let Submitted { text, workflow: Some(definitions), .. } = parse(payload)? else {
             return Err(Unreadable);
@@ -132,9 +132,16 @@ impl State {
         if spec.for_each.is_some() { format!("{}[{index}]", spec.name) } else { spec.name.clone() }
     }
 
-    fn item(&self, key: &str) -> Option<Item> {
+    pub fn item(&self, key: &str) -> Option<Item> {
         let (name, index) = key.trim_end_matches(']').split_once('[').unwrap_or((key, "0"));
         Some(Item { step: *self.places.get(name)?, index: index.parse().ok()? })
+    }
+
+    /// The output as text. A parent reads it as JSON.
+    pub fn answer(&self) -> Result<String, String> {
+        self.progress
+            .output()
+            .map(|output| if self.is_nested { output.to_string() } else { aedile_workflows::as_text(output) })
     }
 
     fn decided(&mut self, step: usize, state: StepState, decided: Option<Decided>) -> Result<(), Unreadable> {
