@@ -13,7 +13,7 @@ cd "$ROOT"
 
 set -x
 cargo fmt --all --check
-shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh
+shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh node-agent/documents/fixtures/make.sh
 helm lint --strict --quiet charts/aedile
 ruff format --check --quiet e2e examples sdk
 ruff check --quiet e2e examples sdk

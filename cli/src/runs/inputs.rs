@@ -36,7 +36,7 @@ impl Inputs {
     }
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }

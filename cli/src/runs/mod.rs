@@ -3,7 +3,7 @@
 pub mod chat;
 pub mod consents;
 mod follow;
-mod inputs;
+pub mod inputs;
 pub mod list;
 pub mod logs;
 mod prompt;

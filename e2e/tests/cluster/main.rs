@@ -11,6 +11,7 @@ mod chaos;
 mod chart;
 mod cluster;
 mod folders;
+mod gateway;
 mod managed;
 mod model;
 mod monitoring;

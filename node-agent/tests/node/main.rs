@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod approvals;
 mod canaries;
 mod code;
+mod conversation;
+mod delegation;
 mod durability;
 mod files;
 mod link;
