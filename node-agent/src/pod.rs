@@ -25,7 +25,7 @@ use prometheus::Registry;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::gateway::Listeners;
-use crate::{Error, Node, Options, Site, patience, relay::Relay};
+use crate::{Error, Node, Options, Site, metrics::SubstrateHealth, patience, relay::Relay};
 
 const TRUST: &str = "/var/run/aedile/trust";
 const TOKEN: &str = "/var/run/aedile/token/token";
@@ -72,6 +72,7 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     let starting =
         Node::start(Options { ledger, key, secrets, site, only: None, registry: registry.clone() });
     let Some(node) = shutdown.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
+    registry.register(Box::new(SubstrateHealth::new(node.context.substrates.clone())?))?;
     let gateway = Listeners {
         ledger: &config.ledger,
         credentials: &credentials,

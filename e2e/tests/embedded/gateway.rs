@@ -44,15 +44,28 @@ async fn the_official_clients_work_unchanged() {
     fs::write(&key, workspace.aedile("key create app -f").arg(&file).ok().await).unwrap();
 
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([llama_server_folder()].into_iter().chain(env::split_paths(&inherited))).unwrap();
+    let path =
+        env::join_paths([llama_server_folder()].into_iter().chain(env::split_paths(&inherited))).unwrap();
     let mut serve = Command::new(binary());
     serve.args(["serve", "--json", "--listen", "127.0.0.1:0", "--state"]).arg(&state);
-    let mut server = serve.env("PATH", path).env("LLAMA_ARG_THREADS", "1").stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let mut server = serve
+        .env("PATH", path)
+        .env("LLAMA_ARG_THREADS", "1")
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
     let line = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
     let url = serde_json::from_str::<Value>(&line).unwrap()["url"].as_str().unwrap().to_owned();
 
     let check = Call::new(python.trim()).arg(repository("e2e/clients/check.py")).arg(url).arg(key);
-    let checked = check.arg(binary()).words("mcp --namespace legal --state").arg(&state).env("NO_PROXY", "*").output().await;
+    let checked = check
+        .arg(binary())
+        .words("mcp --namespace legal --state")
+        .arg(&state)
+        .env("NO_PROXY", "*")
+        .output()
+        .await;
     Call::new("sh").arg("-c").arg(format!("kill {}", server.id().unwrap())).ok().await;
     assert!(server.wait().await.unwrap().success());
     assert!(checked.succeeded(), "{}", checked.stderr);

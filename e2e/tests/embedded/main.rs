@@ -1,8 +1,10 @@
 //! The binary with `--state`: the ledger and one node in one process.
 
+mod gateway;
 mod ledger;
 mod model;
 mod perimeter;
 mod purity;
+mod traces;
 mod workflows;
 mod workspace;

@@ -12,6 +12,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub const PORT: u16 = 9090;
+/// The target of the spans that are exported as traces. No log line and no other span is.
+pub const TRACE: &str = "trace";
 
 /// `/healthz` answers while the process does, `/readyz` while `ready` says so, and `/metrics` shows `registry`.
 pub fn router(registry: Registry, ready: impl Fn() -> bool + Clone + Send + Sync + 'static) -> Router {

@@ -14,11 +14,11 @@ use aedile_gateway::{AUTO, Gateway, Models, Pools, Refusal, Served};
 use aedile_ledger::{Reason, api::Cause};
 use aedile_ledger_http::{Door, PATIENCE};
 use aedile_policies::{Health, Placement, Rules};
-use aedile_substrates::{Failure, FailureKind};
+use aedile_substrates::{Failure, FailureKind, Passed};
 use async_trait::async_trait;
 use axum::Router;
 use prometheus::Registry;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::{
     attempts::{Attempts, Then},
@@ -122,16 +122,19 @@ impl Context {
             };
             let (substrate, slot) = taken.ok_or_else(|| Unserved::Refused(changing()))?;
 
-            let (step, class, started) = (clearance.id(), decision.class(), Instant::now());
+            let (step, class) = (clearance.id(), decision.class());
+            let cost = snapshot.spec(&substrate).and_then(|spec| spec.cost);
+            let mut measured = self.metrics.model_call(step, class, &substrate, cost);
             let outcome = slot.pass(clearance).await;
             let outcome = outcome
                 .unwrap_or_else(|expired| Err(Failure::new(FailureKind::Unreachable, expired.to_string())));
-            let name = outcome.as_ref().map_or_else(|failure| failure.kind.name(), |_| "ok");
-            self.metrics.model_calls.with_label_values(&[class.name(), &substrate, name]).inc();
-            self.metrics
-                .model_seconds
-                .with_label_values(&[&substrate])
-                .observe(started.elapsed().as_secs_f64());
+            if let Ok(Passed::Stream(_)) = outcome {
+                measured.piece();
+            }
+            tab.on_close(|served| {
+                served.usage.inspect(|usage| measured.used(usage.input, usage.output));
+                measured.end(served.failure);
+            });
             let failure = match outcome {
                 Ok(answer) => return Ok(Served { step, substrate, class, answer, tab, mapping }),
                 Err(failure) => failure,

@@ -54,7 +54,13 @@ impl Driver<'_> {
 
         let (started, time_left) = (Instant::now(), clearance.time_left());
         let mut show = placed.answers.then(|| self.node.live.answer(clearance.id()));
-        let mut on_text = |piece: &str| show.iter_mut().for_each(|show| show(placed.restorer.push(piece)));
+        let cost = snapshot.spec(&placed.substrate).and_then(|spec| spec.cost);
+        let mut measured =
+            self.node.metrics.model_call(clearance.id(), placed.class, &placed.substrate, cost);
+        let mut on_text = |piece: &str| {
+            measured.piece();
+            show.iter_mut().for_each(|show| show(placed.restorer.push(piece)));
+        };
         let outcome = timeout(time_left, slot.complete(clearance, &mut on_text)).await;
         let took = started.elapsed();
         show.into_iter().for_each(|mut show| show(placed.restorer.finish()));
@@ -63,10 +69,10 @@ impl Driver<'_> {
             return Err(Halt::failed(Reason::BudgetWallClock));
         };
         let outcome = outcome?.and_then(usable);
-        let metrics = &self.node.metrics;
-        let name = outcome.as_ref().map_or_else(|failure| failure.kind.name(), |_| "ok");
-        metrics.model_calls.with_label_values(&[placed.class.name(), &placed.substrate, name]).inc();
-        metrics.model_seconds.with_label_values(&[&placed.substrate]).observe(took.as_secs_f64());
+        if let Ok(Completion { usage: Some(usage), .. }) = &outcome {
+            measured.used(usage.input, usage.output);
+        }
+        measured.end(outcome.as_ref().err().map(recorded));
 
         let failure = match outcome {
             Ok(completion) => {

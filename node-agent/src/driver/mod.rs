@@ -42,6 +42,13 @@ struct InForce {
     perimeter: Arc<Perimeter>,
 }
 
+#[tracing::instrument(
+    name = "run",
+    target = "trace",
+    level = "trace",
+    skip_all,
+    fields(aedile.run = %claim.lease.run, aedile.namespace = claim.namespace)
+)]
 pub(crate) async fn drive(node: &Context, claim: Claim) {
     let (lease, run, namespace) = (claim.lease, claim.lease.run, claim.namespace.clone());
     let outcome = async {

@@ -2,11 +2,14 @@
 
 use std::{mem, time::Duration};
 
+use aedile_crds::Class;
 use aedile_gate::{Decided, Halt, ToolOutcome};
 use aedile_ledger::{Reason, api::Standing};
+use aedile_ledger_http::health::TRACE;
 use aedile_policies::Permission;
 use futures::future::try_join_all;
 use tokio::time::{Instant, timeout};
+use tracing::Instrument;
 
 use super::Driver;
 use crate::{
@@ -21,6 +24,7 @@ impl Driver<'_> {
         let perimeter = scope.perimeter;
         let (tools, calls): (Vec<_>, Vec<_>) =
             within(self.gate.time_left(perimeter)?, self.decide(scope)).await?.into_iter().unzip();
+        let class = self.gate.call(perimeter, 0).map_or(Class::Restricted, |(_, label)| label.class());
         let relies_on_consent = calls.iter().any(Decided::relies_on_consent);
         let outcome = if calls.iter().all(|call| call.permission() == Permission::Allowed) {
             "allowed"
@@ -35,16 +39,23 @@ impl Driver<'_> {
             }
             cleared => cleared?,
         };
-        self.node.metrics.tool_calls.with_label_values(&[outcome]).inc_by(tools.len() as u64);
+        self.node.metrics.tool_calls.with_label_values(&[class.name(), outcome]).inc_by(tools.len() as u64);
         let Some(time_left) = clearances.first().map(|clearance| clearance.time_left()) else {
             return Ok(());
         };
 
         let started = Instant::now();
-        let running = tools
-            .iter()
-            .zip(clearances)
-            .map(|(tool, clearance)| self.toolbox.execute(scope, tool, clearance));
+        let running = tools.iter().zip(clearances).map(|(tool, clearance)| {
+            // Only a tool that was allowed is named: a name that a model made up is material.
+            let span = tracing::trace_span!(
+                target: TRACE,
+                "tool call",
+                aedile.step = %clearance.id(),
+                aedile.class = class.name(),
+                gen_ai.tool.name = tool,
+            );
+            self.toolbox.execute(scope, tool, clearance).instrument(span)
+        });
         let executed = within(time_left, try_join_all(running.collect::<Vec<_>>())).await?;
         let mut took = started.elapsed();
 

@@ -17,7 +17,10 @@ pub struct Tab {
     id: RunId,
     /// Absent if the ledger does not have the decision.
     served: Option<Served>,
+    observer: Option<Observer>,
 }
+
+type Observer = Box<dyn FnOnce(&Served) + Send + Sync>;
 
 impl Tab {
     pub(super) fn new(
@@ -27,7 +30,12 @@ impl Tab {
         id: RunId,
         served: Served,
     ) -> Self {
-        Self { recorder, org, namespace, id, served: Some(served) }
+        Self { recorder, org, namespace, id, served: Some(served), observer: None }
+    }
+
+    /// Shows `observer` the outcome as it is recorded.
+    pub fn on_close(&mut self, observer: impl FnOnce(&Served) + Send + Sync + 'static) {
+        self.observer = Some(Box::new(observer));
     }
 
     pub fn answered(&mut self, usage: Option<aedile_engine::Usage>) {
@@ -60,6 +68,9 @@ impl Tab {
 
 impl Drop for Tab {
     fn drop(&mut self) {
+        if let Some((observer, served)) = self.observer.take().zip(self.served.as_ref()) {
+            observer(served);
+        }
         let entry =
             self.served.take().map(|served| Entry::of_call(&self.namespace, self.id, Event::Served(served)));
         // An entry of names and numbers can always be written.
