@@ -18,6 +18,7 @@ mod monitoring;
 mod observability;
 mod outages;
 mod policies;
+mod reach;
 mod resources;
 mod scale;
 mod stand_in;
