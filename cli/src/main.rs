@@ -8,6 +8,7 @@ mod audit;
 mod batch;
 mod draft;
 mod exit;
+mod keeping;
 mod key;
 mod ledger;
 mod manifests;
@@ -79,6 +80,12 @@ enum Command {
     Verify(verify::Verify),
     /// Count where steps went, and look for leaks
     Audit(audit::Audit),
+    /// Show and destroy agents' notes
+    #[command(subcommand)]
+    Memory(keeping::Memory),
+    /// Post to an agent's mailbox, and show what waits there
+    #[command(subcommand)]
+    Mail(keeping::Mailbox),
     /// Check, explain, test, compare and sign policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -118,6 +125,8 @@ impl Command {
             Self::Cancel(command) => command.run(options).await,
             Self::Status => status::run(options).await,
             Self::Verify(command) => command.run(options).await,
+            Self::Memory(command) => command.run(options).await,
+            Self::Mail(command) => command.run(options).await,
             Self::Audit(command) => command.run(options).await,
             Self::Ledger(command) => command.run(options).await,
             Self::Serve(args) => serve::until_signalled(async |stop| args.run(options, stop).await).await,

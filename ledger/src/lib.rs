@@ -26,6 +26,7 @@ mod meter;
 #[cfg(test)]
 mod model_check;
 pub mod proof;
+mod ranking;
 mod run;
 mod service;
 mod store;
@@ -37,5 +38,5 @@ pub use checkpoint::{Checkpoint, VerifierKey};
 pub use digest::Digest;
 pub use entry::{Entry, Event, Payload, Reason, Record, RunId, StepId};
 pub use keys::{PublicKey, SecretKey, Signature};
-pub use service::{Config, Ledger};
+pub use service::{Config, Ledger, Timetable};
 pub use store::{Database, PostgresUrl, backup, move_to_postgres};

@@ -64,7 +64,10 @@ impl Args {
             node.settle_calls().await;
             Ok(())
         };
-        let served = embedded.with_node(None, serve).await.flatten();
+        let served = tokio::select! {
+            served = embedded.with_node(None, serve) => served.flatten(),
+            never = embedded.ledger().keep_schedules() => match never {},
+        };
         served.and(embedded.close().await)
     }
 }

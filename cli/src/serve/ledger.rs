@@ -69,6 +69,7 @@ impl Args {
         // It stays ready while commits fail, so that runs can be read and callers are told to try again.
         let served = tokio::select! {
             served = async { tokio::try_join!(api, probes(registry, true, shutdown.clone())) } => served.map(drop),
+            never = ledger.keep_schedules() => match never {},
             error = ledger.failed() => Err(error.into()),
         };
         served.and(ledger.close().await.map_err(Into::into))

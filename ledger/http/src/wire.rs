@@ -5,7 +5,10 @@ use std::time::Duration;
 use aedile_crds::{Class, Consent, Phase};
 use aedile_ledger::{
     Error, RunId, StepId,
-    api::{ChildrenRequest, ClaimRequest, EntryFilter, Heartbeat, LiveText, RunFilter, Standing, Submission},
+    api::{
+        ChildrenRequest, ClaimRequest, EntryFilter, Errand, Heartbeat, LiveText, RunFilter, Standing,
+        Submission,
+    },
     entry::{Answer, MAX_PAYLOAD_BYTES},
 };
 use aedile_policies::Catalog;
@@ -46,6 +49,7 @@ pub enum NodeCall {
     Definitions { namespace: String, targets: Vec<String> },
     Consented(Standing),
     Live(Vec<LiveText>),
+    Errand(Errand),
     Leave,
 }
 

@@ -6,6 +6,7 @@
 mod apps;
 mod audit;
 mod error;
+mod keeping;
 mod node;
 mod operator;
 mod requests;
@@ -17,6 +18,10 @@ use std::time::Duration;
 pub use apps::{API_KEY_PREFIX, ApiKey, AppApi, Exposed, Home, NewKey};
 pub use audit::{AuditApi, EntryFilter, EntryPage, Recovered};
 pub use error::{Cause, Error, Refusal};
+pub use keeping::{
+    Act, Done, Draft, Errand, KeepingApi, MAX_KEPT, MAX_KEPT_BYTES, MAX_KEY_BYTES, Mail, Note, NoteKind,
+    Post, Space,
+};
 pub use node::{
     Children, ChildrenRequest, Claim, ClaimRequest, EVERY_POOL, Endpoint, Enrolment, Health, Heartbeat,
     HeartbeatReply, Lease, LiveText, NodeApi, NodeCatalog, Notice, Outcome, Servers,

@@ -49,6 +49,9 @@ pub trait NodeApi: Send + Sync {
     /// Passes pieces of answers on to whoever follows their runs here and now. Nothing is kept.
     async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error>;
 
+    /// Carries out a memory or mail call. It is forbidden once the node no longer holds the run.
+    async fn errand(&self, errand: super::Errand) -> Result<super::Done, Error>;
+
     /// Gives the node's runs back and ends its enrolment.
     async fn leave(&self) -> Result<(), Error>;
 }

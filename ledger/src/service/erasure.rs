@@ -5,7 +5,7 @@ use super::writer::Queue;
 use super::{Ledger, Shared, now};
 use crate::api::RunView;
 use crate::run::Run;
-use crate::store::{ledger, parked, payloads, runs};
+use crate::store::{ledger, mail, notes, parked, payloads, runs};
 use crate::{Error, Event, RunId};
 
 /// Other changes wait while a sweep erases this many runs.
@@ -34,7 +34,7 @@ impl Shared {
     }
 
     /// The count is in the database, so that the next sweep makes up for a crash or a failure here.
-    async fn scrub(&self, queue: &Queue) -> Result<(), Error> {
+    pub(super) async fn scrub(&self, queue: &Queue) -> Result<(), Error> {
         let Some(erasures) = ledger::unscrubbed(&mut self.store.reader().await?).await? else {
             return Ok(());
         };
@@ -85,6 +85,11 @@ impl Transaction {
         }
         // A run's last payload may have come in this very transaction.
         self.flush().await?;
+        // Notes and mail are meant to outlast a retention, but not a request.
+        for run in ids.iter().filter(|_| by.is_some()) {
+            notes::erase(&mut self.db, *run).await?;
+            mail::erase(&mut self.db, *run).await?;
+        }
         payloads::erase(&mut self.db, &ids).await?;
         ledger::count_erasure(&mut self.db).await
     }

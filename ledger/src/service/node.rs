@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use super::Ledger;
 use super::definitions::snapshot;
 use crate::api::{
-    Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog,
-    Standing,
+    Children, ChildrenRequest, Claim, ClaimRequest, Done, Errand, Heartbeat, HeartbeatReply, LiveText,
+    NodeCatalog, Standing,
 };
 use crate::entry::Submitted;
 use crate::store::{Db, catalog, consents, nodes};
@@ -94,6 +94,10 @@ impl NodeApi for ForNode {
 
     async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error> {
         self.ledger.pass_on(self.key, pieces).await
+    }
+
+    async fn errand(&self, errand: Errand) -> Result<Done, Error> {
+        self.ledger.errand(self.key, errand).await
     }
 
     async fn leave(&self) -> Result<(), Error> {

@@ -10,6 +10,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_initial.sql"),
     include_str!("../../migrations/0002_children.sql"),
     include_str!("../../migrations/0003_api_keys.sql"),
+    include_str!("../../migrations/0004_keeping.sql"),
 ];
 
 pub(super) async fn migrate(db: &mut Db) -> Result<(), Error> {

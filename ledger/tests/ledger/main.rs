@@ -31,6 +31,7 @@ mod fixture;
 mod format;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod keeping;
 mod limits;
 mod meters;
 mod postgres;
@@ -40,6 +41,7 @@ mod requests;
 mod rotation;
 mod runs;
 mod samples;
+mod schedules;
 mod server;
 mod site;
 mod sqlite;

@@ -8,6 +8,7 @@ mod code;
 mod command;
 mod family;
 mod files;
+mod keeping;
 mod mcp;
 mod person;
 mod skills;
@@ -53,6 +54,7 @@ impl Toolbox {
             Box::new(files::Files),
             Box::new(code::Executors),
             Box::new(person::Person),
+            Box::new(keeping::Keeping),
             Box::new(agents::Agents::default()),
             Box::new(web::Web),
             Box::new(skills::Skills),

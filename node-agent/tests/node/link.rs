@@ -9,8 +9,8 @@ use std::{
 use aedile_ledger::{
     Batch, Entry, Error, NodeApi, Receipt,
     api::{
-        Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog,
-        Standing,
+        Children, ChildrenRequest, Claim, ClaimRequest, Done, Errand, Heartbeat, HeartbeatReply, LiveText,
+        NodeCatalog, Standing,
     },
     entry::Submitted,
 };
@@ -103,6 +103,10 @@ impl NodeApi for Link {
 
     async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error> {
         self.open()?.live(pieces).await
+    }
+
+    async fn errand(&self, errand: Errand) -> Result<Done, Error> {
+        self.open()?.errand(errand).await
     }
 
     async fn leave(&self) -> Result<(), Error> {

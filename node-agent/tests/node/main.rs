@@ -9,6 +9,7 @@ mod conversation;
 mod delegation;
 mod durability;
 mod files;
+mod keeping;
 mod link;
 mod mcp;
 mod placement;

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod connection;
+mod keeping;
 mod node;
 mod operator;
 mod user;
@@ -14,13 +15,16 @@ pub use node::{Enrolled, enrol};
 pub use operator::operator;
 pub use user::{apps::door, user};
 
-use aedile_ledger::{AuditApi, Error, UserApi, api::AppApi};
+use aedile_ledger::{
+    AuditApi, Error, UserApi,
+    api::{AppApi, KeepingApi},
+};
 
 use crate::pki;
 
 /// All that a person can ask of a ledger, in this process or elsewhere.
-pub trait NativeApi: UserApi + AuditApi + AppApi {}
-impl<T: UserApi + AuditApi + AppApi> NativeApi for T {}
+pub trait NativeApi: UserApi + AuditApi + AppApi + KeepingApi {}
+impl<T: UserApi + AuditApi + AppApi + KeepingApi> NativeApi for T {}
 
 impl From<pki::Error> for Error {
     fn from(error: pki::Error) -> Self {

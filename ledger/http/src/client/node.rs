@@ -10,8 +10,8 @@ use std::{
 use aedile_ledger::{
     Batch, Error, NodeApi, Receipt, SecretKey,
     api::{
-        Children, ChildrenRequest, Claim, ClaimRequest, Heartbeat, HeartbeatReply, LiveText, NodeCatalog,
-        Standing,
+        Children, ChildrenRequest, Claim, ClaimRequest, Done, Errand, Heartbeat, HeartbeatReply, LiveText,
+        NodeCatalog, Standing,
     },
     entry::Submitted,
 };
@@ -139,6 +139,10 @@ impl NodeApi for Node {
 
     async fn live(&self, pieces: Vec<LiveText>) -> Result<(), Error> {
         self.call(&NodeCall::Live(pieces), Duration::ZERO).await
+    }
+
+    async fn errand(&self, errand: Errand) -> Result<Done, Error> {
+        self.call(&NodeCall::Errand(errand), Duration::ZERO).await
     }
 
     async fn leave(&self) -> Result<(), Error> {

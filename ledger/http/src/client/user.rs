@@ -75,7 +75,7 @@ impl User {
         Ok(call)
     }
 
-    async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
+    pub async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
         self.connection.json(self.signed(call).await?).await
     }
 
@@ -89,11 +89,11 @@ fn of_log(org: &str, rest: &str) -> String {
     format!("{API}/organisations/{}/{rest}", segment(org))
 }
 
-fn segment(name: &str) -> impl Display {
+pub(super) fn segment(name: &str) -> impl Display {
     utf8_percent_encode(name, NON_ALPHANUMERIC)
 }
 
-fn get_with(path: impl Display, query: &impl Serialize) -> Result<Call, Error> {
+pub(super) fn get_with(path: impl Display, query: &impl Serialize) -> Result<Call, Error> {
     Ok(Call::get(format!("{path}?{}", serde_urlencoded::to_string(query).map_err(invalid)?)))
 }
 

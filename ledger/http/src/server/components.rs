@@ -70,6 +70,7 @@ async fn node_call(Node(key): Node, State(context): Shared, Json(call): Json<Nod
         NodeCall::Definitions { namespace, targets } => reply(node.definitions(&namespace, targets).await),
         NodeCall::Consented(consent) => reply(node.consented(consent).await),
         NodeCall::Live(pieces) => reply(node.live(pieces).await),
+        NodeCall::Errand(errand) => reply(node.errand(errand).await),
         NodeCall::Leave => reply(node.leave().await),
     }
 }

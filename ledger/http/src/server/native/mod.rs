@@ -5,6 +5,7 @@
 
 pub(crate) mod apps;
 mod events;
+mod keeping;
 mod logs;
 mod operation;
 mod requests;
@@ -36,6 +37,7 @@ fn operations() -> Vec<Operation> {
         runs::operations(),
         events::operations(),
         requests::operations(),
+        keeping::operations(),
         usage::operations(),
         logs::operations(),
         apps::operations(),
