@@ -12,6 +12,7 @@ mod explain;
 mod gateway;
 mod people;
 mod policy;
+mod reach;
 mod run;
 mod status;
 mod stopping;
