@@ -53,10 +53,7 @@ enum Request<Name> {
 
 impl Request<String> {
     fn of(batch: &Batch) -> anyhow::Result<Self> {
-        let input = |input: &String| {
-            let (key, value) = input.split_once('=').ok_or(Usage("--input takes KEY=VALUE".into()))?;
-            Ok((key.to_owned(), Template::parse(value)?))
-        };
+        let input = |(key, value): &(String, String)| Ok((key.clone(), Template::parse(value)?));
         match (Target::parse(&batch.target), &batch.message) {
             (Target::Agent(_), Some(message)) => Ok(Self::Message(Template::parse(message)?)),
             (Target::Agent(_), None) => {

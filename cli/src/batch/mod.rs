@@ -21,6 +21,7 @@ use crate::{
     exit::{Exit, Usage},
     options::Options,
     output,
+    runs::inputs::pair,
     session::Session,
     signals::Signals,
     words,
@@ -38,8 +39,8 @@ pub struct Batch {
     message: Option<String>,
 
     /// A workflow's input, such as `contract={File}`; repeatable [default: one for each column]
-    #[arg(long = "input", value_name = "KEY=VALUE", conflicts_with = "message")]
-    inputs: Vec<String>,
+    #[arg(long = "input", short = 'i', value_name = "KEY=VALUE", value_parser = pair, conflicts_with = "message")]
+    inputs: Vec<(String, String)>,
 
     /// Where the results go, as .xlsx, .csv or .json [default: SOURCE-results.csv or .xlsx]
     #[arg(short, long, value_name = "FILE")]
