@@ -1,11 +1,10 @@
 //! `aedile usage`: what was spent, and what is left of each quota.
 
 use aedile_ledger::api::{Quota, QuotaView, UsageFilter, UsageReport, UsageRow};
-use anyhow::bail;
 use jiff::civil::Date;
 
 use crate::{
-    exit::{self, Exit},
+    exit::Exit,
     options::Options,
     output::{self, BAD, BOLD, paint},
     session::Session,
@@ -26,9 +25,6 @@ pub struct Usage {
 
 impl Usage {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
-        if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
-            bail!(exit::Usage("--from is after --to".into()));
-        }
         let report = Session::with(options, async |session| {
             let namespace = (!self.all_namespaces).then(|| session.namespace.clone());
             Ok(session.api.usage(UsageFilter { namespace, from: self.from.or(self.to), to: self.to }).await?)

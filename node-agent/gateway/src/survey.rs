@@ -59,8 +59,21 @@ const FREE_FIELDS: &[&str] = &[
 /// The same, within a message.
 const FREE_PARTS: &[&str] = &["annotations", "citations", "input", "tool_calls"];
 /// Keys whose value is prose, even if it is nothing but an address.
-const PROSE: &[&str] =
-    &["arguments", "content", "context", "input", "source", "system", "text", "thinking", "title", "user"];
+const PROSE: &[&str] = &[
+    "arguments",
+    "content",
+    "context",
+    "input",
+    "reasoning",
+    "reasoning_content",
+    "refusal",
+    "source",
+    "system",
+    "text",
+    "thinking",
+    "title",
+    "user",
+];
 
 #[derive(Default)]
 pub(crate) struct Survey {

@@ -1,12 +1,12 @@
 //! A call passes the gate as a run's step does.
 
 use aedile_ledger::entry::Salt;
-use aedile_stub::{Reply, Stub};
+use aedile_stub::{Latch, Reply, Stub};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{Answer, CHAT, IBAN, MESSAGES, Served, asking};
-use crate::desk::Desk;
+use crate::desk::{Desk, assert_says};
 
 async fn entries(served: &Served, kind: &str) -> Vec<Value> {
     let page = Answer::to(served.get(&format!("/api/v1/organisations/default/entries?kind={kind}")))
@@ -49,10 +49,8 @@ async fn a_finding_in_any_part_keeps_the_request_inside() {
     let named = asking(IBAN, json!({"model": "outside"}));
     let refused = served.call(CHAT, &named).await.is(403);
     assert!(desk.outside.calls().is_empty());
-    let why =
-        Answer::to(served.get(&format!("/api/v1/runs/{}/entries", &refused.header("x-aedile-step")[..36])))
-            .await;
-    assert_eq!(why.json()[0]["entry"]["event"]["call"]["placement"], json!({"hold": "nonePermitted"}));
+    let why = desk.aedile(&format!("why {}", refused.header("x-aedile-step"))).await.exited(0).stdout;
+    assert_says(&why, &["confidential", "iban"]);
 
     let plain = asking("A plain question", json!({}));
     let salt: Salt = served.call(CHAT, &plain).await.header("x-aedile-salt").parse().unwrap();
@@ -148,10 +146,32 @@ async fn hanging_up_cancels_the_call_and_is_recorded() {
     waiting.abort();
     desk.outside.wait_until_idle().await;
 
-    let mut streaming = served.post(MESSAGES, &asking("Hi", json!({"stream": true}))).send().await.unwrap();
+    let unlimited = asking("Hi", json!({"stream": true, "max_tokens": null}));
+    let mut streaming = served.post(MESSAGES, &unlimited).send().await.unwrap();
     assert!(streaming.chunk().await.unwrap().is_some());
     drop(streaming);
     desk.outside.wait_until_idle().await;
     super::eventually(async || entries(&served, "served").await.len() == 2).await;
-    assert!(entries(&served, "served").await.iter().all(|served| served["failure"] == "abandoned"));
+    let results = entries(&served, "served").await;
+    assert!(results.iter().all(|served| served["failure"] == "abandoned"));
+    assert!(results.iter().any(|served| served["usage"]["output"].as_u64() > Some(0)), "{results:?}");
+}
+
+#[tokio::test]
+async fn a_call_that_waits_its_turn_is_judged_by_the_policy_of_then() {
+    let (mut desk, latch) = (Desk::new().await, Latch::default());
+    let narrow = desk.add_substrate("narrow", "openai", json!({"maxConcurrent": 1})).await;
+    narrow.queue([Reply::say("first").held_by(&latch)]);
+    let served = desk.serve().await;
+    let ask = || tokio::spawn(Answer::to(served.post(CHAT, &asking("Hi", json!({"model": "narrow"})))));
+    let first = ask();
+    narrow.wait_for_calls(1).await;
+    let second = ask();
+
+    desk.policy["placement"][0]["allow"] = json!(["inside"]);
+    desk.run("Hello").await.exited(0);
+    latch.release();
+    assert_eq!(first.await.unwrap().is(200).said(), "first");
+    second.await.unwrap().is(403);
+    assert_eq!(narrow.calls().len(), 1);
 }

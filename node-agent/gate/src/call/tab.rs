@@ -46,6 +46,16 @@ impl Tab {
         }
     }
 
+    /// A stream with no count is charged a token for each event, if that is more than it reserved. Otherwise
+    /// hanging up before the count would make any answer free.
+    pub fn streamed(&mut self, events: u64) {
+        if let Some(served) =
+            self.served.as_mut().filter(|served| served.usage.is_none() && events > served.reserved.output)
+        {
+            served.usage = Some(aedile_ledger::entry::Usage { output: events, ..served.reserved });
+        }
+    }
+
     pub fn failed(&mut self, failure: Failure) {
         self.served.iter_mut().for_each(|served| served.failure = Some(failure));
     }

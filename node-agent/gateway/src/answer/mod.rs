@@ -76,7 +76,7 @@ pub(crate) fn served(
         Passed::Stream(stream) => {
             let (writer, mapping) = (writer(asked, step.run, &substrate), mapping.unwrap_or_default());
             let restorer = for_text(&mapping, asked).restorer();
-            let live = Live { api: asked.api, stream, tab, writer, mapping, restorer, begun: false };
+            let live = Live { api: asked.api, stream, tab, writer, mapping, restorer, pieces: 0 };
             let events = stream::unfold(live, async |mut live| {
                 Some((Ok::<_, Infallible>(live.next().await?.0), live))
             });
@@ -110,14 +110,14 @@ struct Live {
     writer: Box<dyn Writer>,
     mapping: Mapping,
     restorer: Restorer,
-    begun: bool,
+    pieces: u64,
 }
 
 impl Live {
     async fn next(&mut self) -> Option<Events> {
         let (piece, mut events) = (self.stream.next().await?, Events::default());
-        let is_first =
-            matches!(piece, Ok(Piece::Text(_) | Piece::End(_))) && !std::mem::replace(&mut self.begun, true);
+        self.pieces += 1;
+        let is_first = self.pieces == 1 && matches!(piece, Ok(Piece::Text(_) | Piece::End(_)));
         if is_first {
             self.writer.begin(&mut events);
         }
@@ -147,6 +147,7 @@ impl Live {
 impl Drop for Live {
     fn drop(&mut self) {
         self.stream.spent().into_iter().for_each(|usage| self.tab.answered(usage));
+        self.tab.streamed(self.pieces);
     }
 }
 
