@@ -29,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(5);
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The address to listen on; port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8480")]
     listen: String,
 }
 
@@ -48,7 +48,9 @@ impl Args {
             let token = token(&state.join(TOKEN))?;
             // Only now, so that whoever waits for the port finds the token.
             let listener = TcpListener::bind(&self.listen).await;
-            let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
+            let listener = listener.with_context(|| {
+                format!("cannot listen on {}; choose another address with --listen", self.listen)
+            })?;
             objects::start(&manifests, embedded.ledger()).await?;
             announce(&listener, state, options)?;
 
