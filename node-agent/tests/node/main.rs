@@ -9,6 +9,7 @@ mod conversation;
 mod delegation;
 mod durability;
 mod files;
+mod graphs;
 mod keeping;
 mod link;
 mod mcp;
@@ -19,6 +20,7 @@ mod skills;
 mod tools;
 mod web;
 mod webhook;
+mod workflows;
 mod world;
 
 aedile_sandbox::test_entry!(aedile_tools::DOCUMENTS);
