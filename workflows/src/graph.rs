@@ -27,7 +27,8 @@ pub struct Step {
     pub(crate) for_each: Option<Template>,
     /// The message, inputs, arguments or question.
     pub(crate) request: Template,
-    pub(crate) waits_for: BTreeSet<usize>,
+    /// The steps that it needs or reads.
+    pub waits_for: BTreeSet<usize>,
     pub(crate) awaited_by: Vec<usize>,
 }
 

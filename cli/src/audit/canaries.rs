@@ -16,6 +16,7 @@ use aedile_ledger::{
     entry::{Answer, Failure, Submitted},
 };
 use aedile_policies::{Form, Permission, Rules, redact::Mapping};
+use aedile_words::Said;
 use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,7 +24,6 @@ use serde_json::Value;
 use crate::{
     exit::Usage,
     output::{BAD, GOOD, WARNING, line, paint},
-    runs::logs::Said,
     session::CitedRules,
     words::count,
 };

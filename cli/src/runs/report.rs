@@ -9,9 +9,8 @@ use aedile_ledger::{
     entry::{Failure, Served},
 };
 use aedile_policies::{Permission, Placement};
+use aedile_words::{model_call, reached};
 use serde::Serialize;
-
-use crate::words;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -103,7 +102,7 @@ impl<'a> Step<'a> {
         let (outcome, destination, tool) = match &entry.event {
             Event::Spawned(spawn) => ("started", spawn.target.as_deref(), None),
             Event::Tool { facts, permission: Permission::Ask, .. } => ("asked", None, facts.tool.as_deref()),
-            event if let Some((_, placement)) = words::model_call(event) => {
+            event if let Some((_, placement)) = model_call(event) => {
                 let outcome = match placement {
                     Placement::Placed(_) => "placed",
                     Placement::Hold(_) => "held",
@@ -114,10 +113,7 @@ impl<'a> Step<'a> {
                 (outcome, placement.destination(), None)
             }
             Event::Tool { facts, permission: Permission::Allowed, .. } => {
-                let host = facts.host.as_ref().and_then(|host| host.rules.first());
-                let destination =
-                    facts.write.as_ref().map(|write| &write.folder).or(facts.server.as_ref()).or(host);
-                ("allowed", destination.map(String::as_str), facts.tool.as_deref())
+                ("allowed", reached(facts).next().map(|(_, name)| name), facts.tool.as_deref())
             }
             Event::Tool { facts, .. } => ("refused", None, facts.tool.as_deref()),
             Event::Analysis { analyzer, .. } => ("allowed", Some(analyzer.as_str()), None),

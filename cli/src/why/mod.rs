@@ -1,18 +1,15 @@
 //! `aedile why`: each decision of a run, from what the ledger recorded and the rules it cites.
 
-mod candidates;
-
-use aedile_crds::{Class, Consent};
 use aedile_ledger::{
     Event, StepId,
     api::{Logged, RunView},
     entry::Failure,
 };
-use aedile_policies::{Label, PlacementRule, Rules, ToolFacts};
+use aedile_policies::{Label, Rules};
+use aedile_words::{Candidate, Grounds, causes, decision, failure};
 use anyhow::bail;
 use serde::Serialize;
 
-use self::candidates::{Candidate, keyword};
 use crate::{
     exit::{Exit, Usage},
     options::Options,
@@ -103,8 +100,8 @@ struct Explanation<'a> {
     label: &'a Label,
     raised_by: Vec<&'a str>,
     policies: Vec<String>,
-    rule: Option<String>,
-    candidates: Vec<Candidate>,
+    #[serde(flatten)]
+    grounds: Grounds,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<Failure>,
     entry: &'a Logged,
@@ -118,28 +115,18 @@ impl<'a> Explanation<'a> {
         failure: Option<Failure>,
         entry: &'a Logged,
     ) -> Self {
-        let (rule, candidates) = match (&entry.entry.event, rules) {
-            (event, Some(rules)) if let Some((facts, _)) = words::model_call(event) => {
-                (rules.rule_for(label.class()).map(placement_rule), candidates::explain(rules, label, facts))
-            }
-            (Event::Tool { facts, .. }, Some(rules)) => (Some(tool_rule(rules, facts)), Vec::new()),
-            (Event::Analysis { analyzer, .. }, Some(rules)) => (
-                rules.analyzers.get(analyzer).map(|class| format!("the analyzer is cleared for {class}")),
-                Vec::new(),
-            ),
-            _ => {
-                (Some("a run may start another with anything, and the label goes with it".into()), Vec::new())
-            }
-        };
+        let grounds = Grounds::of(&entry.entry.event, rules);
         let raised_by = label.raised_by().collect();
         let policies = rules.map(|rules| rules.policies.clone()).unwrap_or_default();
-        Self { step, label, raised_by, policies, rule, candidates, failure, entry }
+        Self { step, label, raised_by, policies, grounds, failure, entry }
     }
 
     fn describe(&self) -> String {
         let Logged { position, leaf, entry, .. } = self.entry;
-        let (subject, outcome) = words::decision(&entry.event).unwrap_or_default();
-        let outcome = [Some(outcome), self.failure.map(words::failure)].into_iter().flatten();
+        let decision = decision(&entry.event).unwrap_or_default();
+        let (subject, outcome) = (line(&decision.subject), line(&decision.outcome));
+        let outcome = paint(words::style(decision.tone), outcome);
+        let outcome = [outcome].into_iter().chain(self.failure.map(|why| words::phrase(&failure(why))));
         let sealed = if self.label.sealed { ", sealed" } else { "" };
         let caller = match &entry.event {
             Event::Call(call) => {
@@ -149,14 +136,17 @@ impl<'a> Explanation<'a> {
         };
         let fields = [
             ("Class", format!("{}{sealed}", words::class(self.label.class()))),
-            ("Raised by", self.raised_by.iter().map(|id| words::cause(id)).collect::<Vec<_>>().join("\n")),
+            ("Raised by", causes(self.label).iter().map(|cause| line(cause)).collect::<Vec<_>>().join("\n")),
             ("Caller", caller.unwrap_or_default()),
             (
                 "Policies",
                 if entry.event.policy().is_some() { words::list(&self.policies) } else { String::new() },
             ),
-            ("Rule", line(self.rule.as_deref().unwrap_or("none covers this class"))),
-            ("Candidates", output::columns(&self.candidates.iter().map(candidate_row).collect::<Vec<_>>())),
+            ("Rule", line(self.grounds.rule.as_deref().unwrap_or("none covers this class"))),
+            (
+                "Candidates",
+                output::columns(&self.grounds.candidates.iter().map(candidate_row).collect::<Vec<_>>()),
+            ),
             ("Outcome", outcome.collect::<Vec<_>>().join(", then ")),
             (
                 "Entry",
@@ -181,33 +171,4 @@ fn candidate_row(candidate: &Candidate) -> [String; 4] {
         candidate.max_class.map(|class| format!("up to {class}")).unwrap_or_default(),
         if candidate.chosen { paint(GOOD, &candidate.why) } else { line(&candidate.why) },
     ]
-}
-
-fn placement_rule((class, rule): (Class, &PlacementRule)) -> String {
-    let prefer = (!rule.prefer.is_empty())
-        .then(|| format!("; prefer {}", words::list(rule.prefer.iter().map(keyword))));
-    let (allow, otherwise) = (words::list(&rule.allow), keyword(&rule.on_unavailable));
-    format!("for {class}, allow {allow}{}; otherwise {otherwise}", prefer.unwrap_or_default())
-}
-
-fn tool_rule(rules: &Rules, facts: &ToolFacts) -> String {
-    let allow: Vec<_> = rules.tools.allow.iter().map(|list| format!("allow {}", words::list(list))).collect();
-    let mut parts = if allow.is_empty() { vec!["no policy allows any tool".to_owned()] } else { allow };
-    parts.extend(facts.denied_by.iter().map(|rule| format!("denied by {rule}")));
-    parts.extend((!rules.tools.ask.is_empty()).then(|| format!("ask for {}", words::list(&rules.tools.ask))));
-    let written = facts.write.as_ref().and_then(|write| rules.folders.get_key_value(&write.folder));
-    parts.extend(written.map(|(name, folder)| format!("the folder {name} takes up to {}", folder.clearance)));
-    let hosts = facts.host.iter().flat_map(|host| &host.rules).filter_map(|id| rules.hosts.get_key_value(id));
-    parts.extend(hosts.map(|(id, clearance)| format!("the host rule {id} takes up to {clearance}")));
-    let server = facts.server.as_ref().and_then(|name| rules.servers.get_key_value(name));
-    parts.extend(server.map(|(name, server)| format!("the server {name} takes up to {}", server.clearance)));
-    let family = facts.family(rules).map_or("", Consent::name);
-    let covers = [
-        (facts.code.as_ref().is_some_and(|code| code.listed), "the command is in tools.commands".to_owned()),
-        (facts.consented, format!("the agent has the {family} consent")),
-        (facts.standing, format!("a person gave the agent a standing {family} consent")),
-        (facts.approved, "a person approved this call".to_owned()),
-    ];
-    parts.extend(covers.into_iter().filter_map(|(holds, cover)| holds.then_some(cover)));
-    parts.join("; ")
 }

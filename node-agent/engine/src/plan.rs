@@ -69,7 +69,7 @@ impl Planning {
 }
 
 impl Plan {
-    pub(crate) fn read(planning: Planning, reply: &str, round: u8) -> Result<Self, String> {
+    pub fn read(planning: Planning, reply: &str, round: u8) -> Result<Self, String> {
         let value = schema::read(&planning.schema(), reply)?;
         let plan: Self = serde_json::from_value(value).map_err(|_| "`needs` holds numbers of steps")?;
         for (number, step) in (1..).zip(&plan.steps) {
@@ -78,6 +78,11 @@ impl Plan {
             }
         }
         Ok(Self { round, ..plan })
+    }
+
+    /// Each step's task, and the numbers of the steps that it needs.
+    pub fn steps(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.steps.iter().map(|step| (step.task.as_str(), step.needs.as_slice()))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -2,14 +2,18 @@
 
 use aedile_crds::{Class, Preference};
 use aedile_policies::{Label, PlacementFacts, PlacementRule, Rules, Verdict, candidates};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Serialize)]
+use crate::keyword;
+
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
     pub substrate: String,
     pub jurisdiction: Option<String>,
     pub max_class: Option<Class>,
+    #[schemars(with = "String")]
     verdict: Verdict,
     pub chosen: bool,
     pub why: String,
@@ -65,9 +69,4 @@ fn deciding_preference(
         trial.placement.insert(class, PlacementRule { allow, prefer: vec![*preference], ..rule.clone() });
         candidates(&trial, label, facts).first().is_some_and(|(first, _)| *first == winner)
     })
-}
-
-/// A choice as it is written in a Policy.
-pub fn keyword(choice: &impl std::fmt::Debug) -> String {
-    format!("{choice:?}").to_lowercase()
 }
