@@ -19,6 +19,7 @@ ruff format --check --quiet e2e examples sdk
 ruff check --quiet e2e examples sdk
 mypy --strict e2e/model e2e/bench/*.py
 mypy --strict sdk/src examples/python
+e2e/console/bundle.sh --check
 cargo clippy --locked --workspace --all-targets -- --deny warnings
 # These two are no default targets, because plain `cargo test` cannot run them.
 cargo clippy --locked --workspace --test embedded --test cluster -- --deny warnings

@@ -97,6 +97,9 @@ ledger:
   # The API always speaks TLS. Callers get this certificate in place of one from the release's own
   # authority. The fields are those of gateway.tls.
   tls: {secretName: "", issuerRef: {}, dnsNames: []}
+  # With a host, an Ingress for the console and the native API. docs/console.md has the annotations
+  # that it needs. Without secretName, it has the controller's default certificate.
+  ingress: {host: "", className: "", secretName: "", annotations: {}}
   resources:
     requests: {cpu: 50m, memory: 128Mi}
   nodeSelector: {}

@@ -76,6 +76,8 @@ enum Command {
     Cancel(runs::Cancel),
     /// Show the ledger, nodes, substrates and unfinished runs, and what needs attention
     Status,
+    /// Open the console in a browser
+    Console(serve::console::Args),
     /// Prove that the ledger is unaltered and that every decision follows from its policy
     Verify(verify::Verify),
     /// Count where steps went, and look for leaks
@@ -124,6 +126,7 @@ impl Command {
             Self::Consents(command) => command.run(options).await,
             Self::Cancel(command) => command.run(options).await,
             Self::Status => status::run(options).await,
+            Self::Console(args) => serve::until_signalled(async |stop| args.run(options, stop).await).await,
             Self::Verify(command) => command.run(options).await,
             Self::Memory(command) => command.run(options).await,
             Self::Mail(command) => command.run(options).await,

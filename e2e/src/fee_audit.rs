@@ -42,7 +42,8 @@ impl Team {
     }
 }
 
-fn auditor(request: &Request) -> Reply {
+/// The example's model, which also does all that a [`scripted_model`](crate::scripted_model) does.
+pub fn auditor(request: &Request) -> Reply {
     let message = request.user_text();
     let file = message.strip_prefix("What is the monthly fee in ").map(|rest| rest.trim_end_matches('?'));
     let fees = message.strip_prefix("Write /drafts/fees.md from ").map(|rest| rest.trim_end_matches('.'));

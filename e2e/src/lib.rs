@@ -15,7 +15,7 @@ mod wait;
 
 pub use call::{Call, Output, exit};
 pub use demo::{GEOGRAPHY_TEMPLATE, tell_the_demo};
-pub use fee_audit::FEE_REPORT;
+pub use fee_audit::{FEE_REPORT, auditor};
 pub use output::{Log, Report};
 pub use paths::{binary, cached, llama_server_folder, model, repository};
 pub use team::{CANARY, Team, manifest, object, scripted_model};

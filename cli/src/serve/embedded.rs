@@ -1,12 +1,16 @@
 //! `aedile serve`: the ledger, one node and every API, in one process and on one port.
 
-use std::{fs, io, path::Path, time::Duration};
+use std::{
+    fs,
+    io::{self, IsTerminal},
+    path::Path,
+    time::Duration,
+};
 
 use aedile_ledger_http::{server::Local, tls};
 use aedile_node::Node;
 use anyhow::{Context, bail};
 use axum::routing::get;
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use prometheus::Registry;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -52,7 +56,7 @@ impl Args {
                 format!("cannot listen on {}; choose another address with --listen", self.listen)
             })?;
             objects::start(&manifests, embedded.ledger()).await?;
-            announce(&listener, state, options)?;
+            announce(&listener, state, &token, options)?;
 
             let namespace = options.namespace.clone().unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
             let local =
@@ -83,14 +87,12 @@ fn token(file: &Path) -> anyhow::Result<String> {
     if !kept.trim().is_empty() {
         return Ok(kept.trim().to_owned());
     }
-    let mut random = [0; 32];
-    getrandom::fill(&mut random)?;
-    let token = BASE64_URL_SAFE_NO_PAD.encode(random);
+    let token = super::secret()?;
     Draft::replace(file, token.as_bytes())?;
     Ok(token)
 }
 
-fn announce(listener: &TcpListener, state: &Path, options: &Options) -> anyhow::Result<()> {
+fn announce(listener: &TcpListener, state: &Path, secret: &str, options: &Options) -> anyhow::Result<()> {
     let (address, token) = (listener.local_addr()?, state.join(TOKEN));
     if !address.ip().is_loopback() {
         output::warn("this is plain HTTP; put a proxy that ends TLS between it and other machines");
@@ -99,6 +101,11 @@ fn announce(listener: &TcpListener, state: &Path, options: &Options) -> anyhow::
     if options.json {
         output::print(json!({"url": url, "tokenFile": token}))
     } else {
-        output::print(format_args!("Serving on {url}; the token is in {}", token.display()))
+        // A log file must not keep the token.
+        let sign_in = if io::stdout().is_terminal() { format!("#token={secret}") } else { String::new() };
+        let token = token.display();
+        output::print(format_args!(
+            "Serving on {url}; the token is in {token}\nThe console is at {url}/{sign_in}"
+        ))
     }
 }

@@ -20,6 +20,8 @@ use futures::{Stream, TryStreamExt, stream};
 pub use self::embedded::{DATABASE, DATABASE_URL, Embedded, local_user};
 use crate::{exit::Usage, manifests::DEFAULT_NAMESPACE, options::Options};
 
+pub const FILES_NEED_STATE: &str = "-f needs --state DIR; on a cluster, apply manifests with kubectl";
+
 pub struct Session {
     pub api: Arc<dyn NativeApi>,
     /// The one that was asked for, or else the default.
@@ -51,7 +53,7 @@ impl Session {
                 Self::on(Embedded::apply(state, files).await?, options).lend(command).await
             }
             (None, _) => {
-                bail!(Usage("-f needs --state DIR; on a cluster, apply manifests with kubectl".into()))
+                bail!(Usage(FILES_NEED_STATE.into()))
             }
         }
     }

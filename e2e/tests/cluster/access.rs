@@ -1,10 +1,18 @@
 //! Who may read what, under the chart's roles.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
 
-use aedile_e2e::{CANARY, Report, Team, exit};
+use aedile_e2e::{CANARY, Report, Team, binary, exit};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Command,
+};
 
 use crate::{
     cluster::Cluster,
@@ -29,6 +37,24 @@ async fn kubeconfig(folder: &TempDir, team: &Team, role: &str) -> PathBuf {
     file
 }
 
+/// What `aedile console` says of the user of `config`, once it has served its page.
+async fn me_in_the_console(config: &Path) -> Value {
+    let mut console = Command::new(binary());
+    console.args(["console", "--no-browser", "--json"]).env("KUBECONFIG", config);
+    let mut console = console.stdout(Stdio::piped()).kill_on_drop(true).spawn().expect("the binary");
+    let mut lines = BufReader::new(console.stdout.take().expect("piped")).lines();
+    let said: Value = lines.next_line().await.ok().flatten().expect("a line").parse().expect("JSON");
+    let (root, ticket) = said["url"].as_str().and_then(|url| url.split_once("#ticket=")).expect("an address");
+
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("a client");
+    let text = async |call: reqwest::RequestBuilder| {
+        call.send().await.and_then(|it| it.error_for_status()).expect("success").text().await.expect("a body")
+    };
+    let token = text(client.post(format!("{root}session")).json(&json!({"ticket": ticket}))).await;
+    assert!(text(client.get(root).bearer_auth(&token)).await.contains("<title>aedile</title>"));
+    text(client.get(format!("{root}api/v1/me")).bearer_auth(&token)).await.parse().expect("JSON")
+}
+
 #[tokio::test]
 async fn an_auditor_sees_every_decision_and_no_material() {
     let cluster = Cluster::shared().await;
@@ -46,6 +72,10 @@ async fn an_auditor_sees_every_decision_and_no_material() {
     let verified: Value = auditor("verify --json").exits(exit::SUCCESS).await.json();
     let logs: Vec<_> = verified["logs"].as_array().unwrap().iter().map(|log| &log["org"]).collect();
     assert_eq!(logs, [&team.name]);
+
+    let name = format!("system:serviceaccount:{}:auditor", team.name);
+    let me = json!({"name": name, "everywhere": false, "namespaces": [team.name]});
+    assert_eq!(me_in_the_console(&config).await, me);
 
     let refusal = auditor(&format!("logs {run}")).fails().await;
     assert!(refusal.contains("runs/log"), "{refusal}");

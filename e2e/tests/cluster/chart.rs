@@ -17,7 +17,7 @@ fn every_option() -> Value {
         "imageRegistry": "registry.example.com/mirror",
         "caConfigMap": "corp-ca",
         "gateway": {"mcp": true, "tls": tls},
-        "ledger": {"tls": tls},
+        "ledger": {"tls": tls, "ingress": {"host": "ai.example.com", "className": "nginx", "secretName": "ai"}},
         "monitoring": {"podMonitor": true, "alerts": true, "dashboards": true, "labels": {"release": "metrics"}},
         "tracing": {"endpoint": "http://collector:4318"},
     })

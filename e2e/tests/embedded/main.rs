@@ -1,5 +1,6 @@
 //! The binary with `--state`: the ledger and one node in one process.
 
+mod console;
 mod gateway;
 mod ledger;
 mod model;

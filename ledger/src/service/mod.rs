@@ -9,6 +9,7 @@ mod append;
 mod apps;
 mod audit;
 mod background;
+mod browse;
 mod checkpoints;
 mod children;
 mod claim;

@@ -19,7 +19,7 @@ use kube::{Api, api::ListParams};
 use super::{
     NativeApi,
     connection::{Dial, invalid},
-    user::User,
+    user::{User, tunnel::Tunnel},
 };
 use crate::{
     explain,
@@ -32,9 +32,20 @@ const SERVICE: &str = "aedile-ledger";
 
 /// Calls the ledger in `namespace` through a port-forward of the API server. No local port is opened.
 pub async fn through_cluster(config: kube::Config, namespace: &str) -> Result<Arc<dyn NativeApi>, Error> {
+    Ok(Arc::new(reach(config, namespace).await?))
+}
+
+impl Tunnel {
+    /// By the same way as [`through_cluster`].
+    pub async fn through_cluster(config: kube::Config, namespace: &str) -> Result<Self, Error> {
+        reach(config, namespace).await.map(Self)
+    }
+}
+
+async fn reach(config: kube::Config, namespace: &str) -> Result<User, Error> {
     let cluster = kube::Client::try_from(config.clone()).map_err(|error| invalid(explain(&error)))?;
     let trust = read_trust(&cluster, namespace).await?;
-    Ok(Arc::new(User::new(port_forward(cluster, namespace), &trust, &config)?))
+    User::new(port_forward(cluster, namespace), &trust, &config)
 }
 
 async fn read_trust(cluster: &kube::Client, namespace: &str) -> Result<Trust, Error> {

@@ -55,7 +55,7 @@ pub fn dial_url(url: &str) -> Result<Dial, Error> {
 
 /// A request, before it is sent.
 pub struct Call {
-    method: Method,
+    pub method: Method,
     path: String,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
@@ -116,13 +116,18 @@ impl Connection {
     }
 
     async fn send(&self, call: Call) -> Result<Body, Error> {
+        let response = self.exchange(call).await?;
+        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
+    }
+
+    /// The answer, whatever its status.
+    pub async fn exchange(&self, call: Call) -> Result<Response<Body>, Error> {
         let uri = format!("https://{}{}", Server::Ledger.dns_name(), call.path);
         let mut request =
             Request::builder().method(call.method).uri(uri).body(call.body.into()).map_err(invalid)?;
         *request.headers_mut() = call.headers;
         let mut sender = within(CONNECT_TIMEOUT, self.sender()).await?;
-        let response = sender.send_request(request).await.map_err(unavailable)?.map(Body::new);
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
+        Ok(sender.send_request(request).await.map_err(unavailable)?.map(Body::new))
     }
 
     async fn sender(&self) -> Result<SendRequest<Body>, Error> {

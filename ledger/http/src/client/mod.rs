@@ -13,7 +13,7 @@ mod user;
 pub use cluster::through_cluster;
 pub use node::{Enrolled, enrol};
 pub use operator::operator;
-pub use user::{apps::door, user};
+pub use user::{apps::door, tunnel::Tunnel, user};
 
 use aedile_ledger::{
     AuditApi, Error, UserApi,

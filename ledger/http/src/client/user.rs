@@ -1,6 +1,7 @@
 //! A user's side of `/api/v1`. The ledger works out who is calling, so `by` is never sent.
 
 pub(super) mod apps;
+pub(super) mod tunnel;
 
 use std::{fmt::Display, future::ready, sync::Arc, time::Duration};
 

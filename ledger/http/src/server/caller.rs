@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aedile_ledger::{Error, PublicKey};
 use axum::{
     extract::FromRequestParts,
-    http::{header::AUTHORIZATION, request::Parts},
+    http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -33,7 +33,7 @@ impl FromRequestParts<Arc<Context>> for Pod {
     async fn from_request_parts(parts: &mut Parts, context: &Arc<Context>) -> Reply<Self> {
         let key = peer(parts)?.chain.first().and_then(ed25519_key);
         let key = key.ok_or_else(|| stranger("enrolment needs a certificate for the node's Ed25519 key"))?;
-        let token = bearer(parts).ok_or_else(|| stranger("enrolment needs the pod's token"))?;
+        let token = bearer(&parts.headers).ok_or_else(|| stranger("enrolment needs the pod's token"))?;
         let Release { cluster, namespace, .. } = context.release()?;
         let account = cluster.bearer(token, Some(AUDIENCE)).await?;
         let account = account.ok_or_else(|| stranger("the token is not valid for the audience `aedile`"))?;
@@ -99,7 +99,7 @@ impl User {
         {
             return Ok(Who::Kubernetes(account));
         }
-        Who::holding(bearer(parts), context).await
+        Who::holding(bearer(&parts.headers), context).await
     }
 
     pub fn name(&self) -> &str {
@@ -123,8 +123,8 @@ fn peer(parts: &Parts) -> Result<&Arc<Peer>, Error> {
     parts.extensions.get().ok_or_else(|| stranger("the connection is not TLS"))
 }
 
-fn bearer(parts: &Parts) -> Option<&str> {
-    let (scheme, token) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim()).filter(|token| !token.is_empty())
 }
 

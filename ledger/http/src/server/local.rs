@@ -15,14 +15,26 @@ pub struct Local(Arc<Context>);
 pub(super) struct Owner {
     name: String,
     namespace: String,
-    /// Digests are compared, so that the time it takes says nothing of the token.
-    token: [u8; 32],
+    token: Token,
+}
+
+/// Digests are compared, so that the time it takes says nothing of the token.
+pub(super) struct Token([u8; 32]);
+
+impl Token {
+    pub fn new(token: &str) -> Self {
+        Self(Sha256::digest(token).into())
+    }
+
+    pub fn is(&self, shown: &str) -> bool {
+        self.0 == Self::new(shown).0
+    }
 }
 
 impl Owner {
     pub fn holding(&self, token: &str) -> Option<Who> {
         let owner = || Who::Owner { name: self.name.clone(), namespace: self.namespace.clone() };
-        (self.token == <[u8; 32]>::from(Sha256::digest(token))).then(owner)
+        self.token.is(token).then(owner)
     }
 }
 
@@ -36,7 +48,7 @@ impl Local {
         token: &str,
         shutdown: CancellationToken,
     ) -> Self {
-        let owner = Owner { name, namespace, token: Sha256::digest(token).into() };
+        let owner = Owner { name, namespace, token: Token::new(token) };
         Self(Context::new(ledger, Site::Local(owner), shutdown))
     }
 

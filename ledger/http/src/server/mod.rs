@@ -1,11 +1,13 @@
 //! The ledger's routes. Each handler begins with an extractor that establishes the caller, so no
 //! body is read from a stranger.
 
+mod browser;
 mod cache;
 mod caller;
 mod cluster;
 mod components;
 mod local;
+mod loopback;
 mod native;
 mod who;
 
@@ -18,13 +20,17 @@ use axum::{
     http::{HeaderValue, StatusCode, header::RETRY_AFTER},
     middleware::{self, Next},
     response::{IntoResponse, Response},
+    routing::get,
 };
-use tokio::{net::TcpListener, sync::Semaphore};
+use tokio::{
+    net::TcpListener,
+    sync::{Mutex, Semaphore},
+};
 use tokio_util::sync::CancellationToken;
 
-use self::cluster::Cluster;
 pub(crate) use self::{cache::Cache, native::apps};
-pub use self::{local::Local, native::openapi};
+use self::{caller::User, cluster::Cluster};
+pub use self::{local::Local, loopback::loopback, native::openapi};
 use crate::{
     pki::{self, Authority, Identity},
     tls::{self, Callers},
@@ -39,6 +45,8 @@ struct Context {
     ledger: Ledger,
     site: Site,
     user_calls: Arc<Semaphore>,
+    /// Verifying a log keeps a core busy, so callers take turns.
+    verifying: Mutex<()>,
     shutdown: CancellationToken,
 }
 
@@ -57,7 +65,8 @@ struct Release {
 
 impl Context {
     fn new(ledger: Ledger, site: Site, shutdown: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { ledger, site, user_calls: Arc::new(Semaphore::new(MAX_USER_CALLS)), shutdown })
+        let user_calls = Arc::new(Semaphore::new(MAX_USER_CALLS));
+        Arc::new(Self { ledger, site, user_calls, verifying: Mutex::new(()), shutdown })
     }
 
     fn release(&self) -> Result<&Release, Error> {
@@ -67,10 +76,12 @@ impl Context {
         }
     }
 
-    /// The native API, beside `others`.
+    /// The native API and the console, beside `others`.
     fn router(self: Arc<Self>, others: Routes) -> Router {
         let stopping = middleware::from_fn_with_state(self.shutdown.clone(), unless_stopping);
-        others.nest(wire::API, native::routes()).with_state(self).layer(stopping)
+        let page = get(async |user: Reply<User>| browser::page(user.is_ok()));
+        let native = native::routes().layer(middleware::from_fn(browser::guard));
+        others.route("/", page).nest(wire::API, native).with_state(self).layer(stopping)
     }
 }
 

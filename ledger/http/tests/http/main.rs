@@ -6,6 +6,7 @@ mod anchor;
 mod api_server;
 mod audit;
 mod components;
+mod console;
 mod events;
 mod openapi;
 mod overload;

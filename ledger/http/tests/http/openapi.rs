@@ -86,7 +86,7 @@ impl Scene {
             "createKey" => call.json(&json!({"name": "wiki"})),
             "revokeConsent" => call.json(&json!({"agent": "reader", "family": "write"})),
             "answerRun" => call.json(&json!({"answer": "done"})),
-            "getRun" | "listRunEntries" | "followRun" => call.query(&[("payloads", true)]),
+            "getRun" | "tellRun" | "listRunEntries" | "followRun" => call.query(&[("payloads", true)]),
             "listRuns" => call.query(&[("namespace", "cases")]),
             "proveInclusion" => call.query(&[("position", 0), ("size", 3)]),
             "proveConsistency" => call.query(&[("old", 1), ("new", 3)]),
@@ -179,7 +179,7 @@ async fn no_route_tells_an_outsider_or_a_stranger_anything() {
         for user in [&outsider, &colleague] {
             let response = scene.call(user, &route).await;
             let status = match route.id.as_str() {
-                "getKey" | "getOpenApi" | "listOrganisations" => 200,
+                "getKey" | "getMe" | "getOpenApi" | "listOrganisations" => 200,
                 _ if route.path.contains("{run}") || route.path.contains("{digest}") => 404,
                 _ => 403,
             };

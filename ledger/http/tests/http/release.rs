@@ -131,16 +131,20 @@ impl Release {
             reqwest::Client::builder().no_proxy().tls_certs_only([authority]).http2_prior_knowledge();
         Http {
             client: client.resolve("aedile-ledger", self.address).build().unwrap(),
-            base: format!("https://aedile-ledger:{}/api/v1", self.address.port()),
+            origin: format!("https://aedile-ledger:{}", self.address.port()),
             token: format!("token-of-{name}"),
         }
     }
 
     /// Whoever this `user` section of a kubeconfig makes.
     pub fn user_of(&self, section: Value) -> Result<Arc<dyn NativeApi>, Error> {
+        client::user(&self.url(), self.authority.trust(), &self.kubeconfig(section))
+    }
+
+    pub fn kubeconfig(&self, user: Value) -> kube::Config {
         let mut config = kube::Config::new(self.url().parse().unwrap());
-        (config.auth_info, config.root_cert) = (parse(section), Some(Vec::new()));
-        client::user(&self.url(), self.authority.trust(), &config)
+        (config.auth_info, config.root_cert) = (parse(user), Some(Vec::new()));
+        config
     }
 
     /// A run in `namespace` that a node has taken to its answer.
@@ -177,15 +181,15 @@ impl Release {
 }
 
 pub struct Http {
-    client: reqwest::Client,
-    base: String,
+    pub client: reqwest::Client,
+    pub origin: String,
     pub token: String,
 }
 
 impl Http {
     pub fn call(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
         let method = method.to_uppercase().parse().unwrap();
-        self.client.request(method, format!("{}{path}", self.base)).bearer_auth(&self.token)
+        self.client.request(method, format!("{}/api/v1{path}", self.origin)).bearer_auth(&self.token)
     }
 }
 

@@ -3,6 +3,7 @@
 use aedile_ledger::{
     AuditApi, Checkpoint, Digest, UserApi,
     api::{EntryPage, Organisation, Recovered},
+    verify,
 };
 use axum::{
     Json,
@@ -11,6 +12,8 @@ use axum::{
     http::header::CONTENT_TYPE,
     response::IntoResponse,
 };
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Operation, rights::may_read_log, shapes};
 use crate::{
@@ -18,7 +21,7 @@ use crate::{
     wire::{ConsistencyQuery, ExportQuery, InclusionQuery, PageQuery},
 };
 
-const WHOLE_LOG: &str = "`list runs` in every namespace of the organisation";
+pub const WHOLE_LOG: &str = "`list runs` in every namespace of the organisation";
 const JSON_LINES: &str = "application/jsonl";
 
 pub fn operations() -> Vec<Operation> {
@@ -45,6 +48,9 @@ pub fn operations() -> Vec<Operation> {
             .about("proveConsistency", "The RFC 6962 proof that a log extends its past, in hex", WHOLE_LOG)
             .query::<ConsistencyQuery>()
             .returns::<Vec<String>>(),
+        Operation::post("/organisations/{org}/verify", check)
+            .about("verifyLog", "Have the ledger verify its own export of a log", WHOLE_LOG)
+            .returns::<Verdict>(),
         Operation::post("/organisations/{org}/recover", recover)
             .about(
                 "recoverLog",
@@ -112,6 +118,30 @@ async fn consistency(
 ) -> Reply<Json<Vec<Digest>>> {
     context.authorise_log(&user, &org).await?;
     Ok(Json(context.ledger.consistency_proof(&org, old, new).await?))
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+enum Verdict {
+    Intact {
+        entries: u64,
+        /// The log replaced one that had lost entries.
+        recovered: bool,
+    },
+    /// The first thing that is wrong, in words.
+    Fault(String),
+}
+
+async fn check(user: User, State(context): Shared, Path(org): Path<String>) -> Reply<Json<Verdict>> {
+    context.authorise_log(&user, &org).await?;
+    let _turn = context.verifying.lock().await;
+    let (key, export) = (context.ledger.verifier_key().await?, context.ledger.export(&org).await?);
+    Ok(Json(match verify::verify(export, &key, None).await? {
+        Ok(report) => {
+            Verdict::Intact { entries: report.checkpoint.size(), recovered: report.recovery.is_some() }
+        }
+        Err(fault) => Verdict::Fault(fault.to_string()),
+    }))
 }
 
 /// A damaged database cannot be trusted to say which namespaces the log had.

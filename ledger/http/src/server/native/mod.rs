@@ -7,11 +7,13 @@ pub(crate) mod apps;
 mod events;
 mod keeping;
 mod logs;
+mod me;
 mod operation;
 mod requests;
 mod rights;
 mod runs;
 mod shapes;
+mod story;
 mod usage;
 
 use aedile_ledger::{UserApi, VerifierKey, api::Fleet};
@@ -40,6 +42,8 @@ fn operations() -> Vec<Operation> {
         keeping::operations(),
         usage::operations(),
         logs::operations(),
+        story::operations(),
+        me::operations(),
         apps::operations(),
         own,
     ]
