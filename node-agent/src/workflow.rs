@@ -58,7 +58,7 @@ impl Course for Driver<'_> {
 }
 
 /// Returns when a child has ended or a timer is due. A run that can only wait for long is parked.
-async fn wait(node: &Context, lease: Lease, awaited: Awaited) -> Result<Children, Halt> {
+pub(crate) async fn wait(node: &Context, lease: Lease, awaited: Awaited) -> Result<Children, Halt> {
     let Awaited { children, until, patience } = awaited;
     let (news, mut parked) = if children.is_empty() {
         (Children::default(), Ending::new(Phase::Queued, Reason::Delay))

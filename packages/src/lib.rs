@@ -153,6 +153,11 @@ impl Package {
     pub fn archive(&self) -> &Bytes {
         &self.archive
     }
+
+    /// Frees the archive's bytes. What was read from them stays, but it cannot be unpacked or signed again.
+    pub fn release_archive(&mut self) {
+        self.archive = Bytes::new();
+    }
 }
 
 pub fn is_wheel(name: &str) -> bool {

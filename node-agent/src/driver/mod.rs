@@ -52,8 +52,12 @@ struct InForce {
 pub(crate) async fn drive(node: &Context, claim: Claim) {
     let (lease, run, namespace) = (claim.lease, claim.lease.run, claim.namespace.clone());
     let outcome = async {
-        if aedile_gate::workflow::definitions(&claim).is_some() {
-            return workflow::drive(node, claim).await;
+        match aedile_gate::workflow::definitions(&claim)
+            .map(|all| all.spec().is_some_and(|it| it.package.is_some()))
+        {
+            Some(true) => return crate::script::drive(node, claim).await,
+            Some(false) => return workflow::drive(node, claim).await,
+            None => {}
         }
         let Some(gate) = Gate::open(claim, node.recorder.clone(), node.lease.clone()).await? else {
             return Ok(());

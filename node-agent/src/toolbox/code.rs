@@ -35,7 +35,7 @@ impl Default for Slots {
 }
 
 impl Slots {
-    pub(super) async fn take(&self) -> Option<SemaphorePermit<'_>> {
+    pub async fn take(&self) -> Option<SemaphorePermit<'_>> {
         self.0.acquire().await.ok()
     }
 }

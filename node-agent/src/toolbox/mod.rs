@@ -11,6 +11,7 @@ mod files;
 mod keeping;
 mod mcp;
 mod person;
+mod python;
 mod skills;
 mod web;
 
@@ -27,7 +28,9 @@ pub(crate) use self::family::{Family, Scope};
 /// What the families keep for all of a node's runs.
 #[derive(Default)]
 pub(crate) struct Shared {
-    code: code::Slots,
+    pub code: code::Slots,
+    pub packages: crate::packages::Packages,
+    pub residence: crate::script::Residence,
 }
 
 pub(crate) struct Toolbox {
@@ -53,6 +56,7 @@ impl Toolbox {
         let families: Vec<Box<dyn AnyFamily>> = vec![
             Box::new(files::Files),
             Box::new(code::Executors),
+            Box::new(python::Python),
             Box::new(person::Person),
             Box::new(keeping::Keeping),
             Box::new(agents::Agents::default()),

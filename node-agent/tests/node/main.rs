@@ -14,6 +14,7 @@ mod keeping;
 mod link;
 mod mcp;
 mod placement;
+mod python;
 mod reduction;
 mod replay;
 mod skills;

@@ -8,6 +8,7 @@ mod books;
 mod child;
 mod labels;
 pub(crate) mod replay;
+mod script;
 mod state;
 
 use std::{mem, sync::Arc, time::Duration};
@@ -21,6 +22,7 @@ use aedile_ledger::{
 use aedile_policies::Label;
 use aedile_workflows::{Item, Next, Opening, Reads};
 pub use books::Awaited;
+pub use script::{ScriptGate, Turn};
 
 use self::{
     books::Books,
