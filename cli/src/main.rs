@@ -14,6 +14,7 @@ mod ledger;
 mod manifests;
 mod options;
 mod output;
+mod package;
 mod policy;
 mod runs;
 mod serve;
@@ -91,6 +92,9 @@ enum Command {
     /// Check, explain, test, compare and sign policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Build, sign and inspect Python packages
+    #[command(subcommand)]
+    Package(package::Command),
     /// Export, prove, replay, erase, back up and recover
     #[command(subcommand)]
     Ledger(ledger::Command),
@@ -137,6 +141,7 @@ impl Command {
             Self::Key(command) => command.run(options).await,
             Self::Usage(command) => command.run(options).await,
             Self::Node(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
+            Self::Package(command) => command.run(options),
             Self::Policy(command) => command.run(options).await,
             Self::Operator(args) => serve::until_signalled(async |stop| args.run(stop).await).await,
         }

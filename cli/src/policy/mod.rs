@@ -17,6 +17,7 @@ use aedile_ledger::Digest;
 use aedile_node::{SecretError, Secrets};
 use aedile_policies::EffectivePolicy;
 
+pub use self::sign::read_key;
 use crate::{
     exit::{Exit, Usage},
     manifests::Manifests,

@@ -73,7 +73,7 @@ impl Args {
     }
 }
 
-fn read_key(path: &Path) -> Result<SigningKey, Usage> {
+pub fn read_key(path: &Path) -> Result<SigningKey, Usage> {
     let pem = fs::read(path).map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
     SigningKey::from_pkcs8_pem(encoding_rs::UTF_8.decode(&pem).0.trim()).map_err(|_| {
         Usage(format!(

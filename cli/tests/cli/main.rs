@@ -10,6 +10,7 @@ mod desk;
 mod evidence;
 mod explain;
 mod gateway;
+mod package;
 mod people;
 mod policy;
 mod reach;

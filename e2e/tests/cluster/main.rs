@@ -20,6 +20,7 @@ mod outages;
 mod policies;
 mod reach;
 mod resources;
+mod sandbox;
 mod scale;
 mod stand_in;
 mod tenants;

@@ -5,11 +5,21 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::Cluster,
+    sandbox::package,
     tools::{
         SYSTEM, aedile, component, current, files_in, kubectl, log_of, name_of, pool_pods, ready,
         until_phase, until_ready, until_unready,
     },
 };
+
+const ASKS_IN_PYTHON: &str = r#"
+from aedile import Context, workflow
+
+@workflow(steps=["greet"])
+async def greet(ctx: Context) -> str:
+    with ctx.step("greet"):
+        return await ctx.llm.complete("hello") + " " + await ctx.user.ask("Who?")
+"#;
 
 fn workflow(team: &Team, name: &str, spec: Value) -> Value {
     let metadata = json!({"name": name, "namespace": team.name});
@@ -63,6 +73,12 @@ async fn questions_and_approvals_outlive_every_pod() {
     assert_eq!(described(&team, &audit).await, "fees Succeeded confirm Waiting report Pending");
     let copy = aedile(&team, "run --json asker").arg("copy contract.txt /drafts/copy.txt");
     let approval: Report = copy.exits(exit::WAITING).await.json();
+    let source = tempfile::tempdir().expect("a temporary folder");
+    std::fs::write(source.path().join("main.py"), ASKS_IN_PYTHON).expect("a writable folder");
+    let in_python = workflow(&team, "in-python", json!({"package": {"configMap": "asks"}}));
+    cluster.apply(&[package(&team, "asks", source.path()).await, in_python.clone()]).await;
+    until_ready(&in_python).await;
+    let question: Report = aedile(&team, "run --json workflow/in-python").exits(exit::WAITING).await.json();
     let mut edited = current(&audit).await;
     edited["spec"]["inputs"]["threshold"] = json!(1);
     assert!(kubectl("replace --filename -").input(edited.to_string()).fails().await.contains("only cancel"));
@@ -73,6 +89,8 @@ async fn questions_and_approvals_outlive_every_pod() {
     for _ in 0..2 {
         aedile(&team, "approve").arg(&approval.run).exits(exit::SUCCESS).await;
     }
+    let answered = aedile(&team, "answer --json").arg(&question.run).arg("Ada").exits(exit::SUCCESS).await;
+    assert!(answered.json::<Report>().answer_has("Hello. Ada"));
     let status = until_phase(&audit, "Succeeded").await;
     assert_eq!((&status["class"], &status["answer"]), (&json!("restricted"), &Value::Null));
     assert_eq!(described(&team, &audit).await, "fees Succeeded confirm Succeeded report Succeeded");
@@ -85,6 +103,7 @@ async fn questions_and_approvals_outlive_every_pod() {
     assert!(files.contains(FEE_REPORT) && files.contains("copy.txt"), "{files}");
 
     let log = log_of(&team).await;
+    assert_eq!(log.events(&question.run, "spawned").len(), 2, "no call is made again");
     let calls = log.events(&approval.run, "tool");
     let writes =
         calls.iter().filter(|call| call["facts"]["tool"] == "file_write" && call["permission"] == "allowed");
