@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use aedile_ledger::Error;
+use aedile_ledger::{Error, api::Home};
 use aedile_ledger_http::{
     App, Door, outwait,
     pki::{Credentials, Server},
@@ -77,7 +77,7 @@ impl Pools {
             .others
             .as_ref()
             .ok_or_else(|| Refusal::unavailable("the namespace is moving to another pool"))?;
-        let attempt = || async { others.send(&*door.admit(token).await?, parts, &body).await };
+        let attempt = || async { others.send(&door.admit(token).await?.home, parts, &body).await };
         let answer = Box::pin(outwait(attempt)).await.map_err(|error| match error {
             Error::Unavailable(why) => Refusal::unavailable(why),
             other => other.into(),
@@ -92,26 +92,26 @@ impl Pools {
 impl Others {
     async fn send(
         &self,
-        app: &App,
+        home: &Home,
         parts: &Parts,
         body: &Bytes,
     ) -> Result<reqwest::Result<reqwest::Response>, Error> {
-        let client = self.client(&app.home.pool)?;
+        let client = self.client(&home.pool)?;
         let passed = parts
             .headers
             .iter()
             .filter(|(name, _)| PASSED_HEADERS.iter().any(|start| name.as_str().starts_with(start)));
         let headers: reqwest::header::HeaderMap =
             passed.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let first = self.turn.fetch_add(1, Relaxed).checked_rem(app.home.pods.len()).unwrap_or(0);
-        for pod in app.home.pods[first..].iter().chain(&app.home.pods[..first]) {
+        let first = self.turn.fetch_add(1, Relaxed).checked_rem(home.pods.len()).unwrap_or(0);
+        for pod in home.pods[first..].iter().chain(&home.pods[..first]) {
             let request = client.request(parts.method.clone(), format!("https://{pod}{}", parts.uri.path()));
             match request.headers(headers.clone()).body(body.clone()).send().await {
                 Err(error) if error.is_connect() => {}
                 sent => return Ok(sent),
             }
         }
-        Err(Error::Unavailable(format!("no pod of the pool {} answers", app.home.pool)))
+        Err(Error::Unavailable(format!("no pod of the pool {} answers", home.pool)))
     }
 
     fn client(&self, pool: &str) -> Result<reqwest::Client, Error> {
@@ -130,5 +130,55 @@ impl Others {
             .map_err(|error| Error::Unusable(error.to_string()))?;
         clients.insert(pool.to_owned(), client.clone());
         Ok(client)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aedile_ledger::SecretKey;
+    use aedile_ledger_http::{
+        pki::{Identity, Keys},
+        tls::{self, Callers},
+    };
+    use axum::{
+        Router,
+        http::{HeaderMap, Request},
+        routing::post,
+    };
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_call_goes_only_to_a_pod_that_proves_to_be_of_the_pool() {
+        let authority = Keys::generate().unwrap().authority().unwrap();
+        let of = |pool: &str| {
+            authority
+                .credentials(Identity::Node { id: SecretKey::generate().public(), pool: pool.into() })
+                .unwrap()
+        };
+        let mut pods = Vec::new();
+        for pool in ["org-sales", "org-legal"] {
+            let (listener, credentials) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), of(pool));
+            pods.push(listener.local_addr().unwrap().to_string());
+            let echo = async move |headers: HeaderMap, body: String| {
+                format!("{pool} {:?} {:?} {body}", headers.get("x-api-key"), headers.get("cookie"))
+            };
+            let router = Router::new().route("/v1/messages", post(echo));
+            tokio::spawn(async move {
+                tls::serve(listener, &credentials, Callers::Components, router, Default::default()).await
+            });
+        }
+        let others = Pools::new("shared".into(), Some(of("shared"))).others.unwrap();
+        let request = Request::post("/v1/messages").header("x-api-key", "k").header("cookie", "c");
+        let (parts, body) = request.body(Bytes::from("Hi")).unwrap().into_parts();
+
+        let mut home = Home { org: "legal".into(), pool: "org-legal".into(), pods };
+        for _ in 0..2 {
+            let answer = others.send(&home, &parts, &body).await.unwrap().unwrap();
+            assert_eq!(answer.text().await.unwrap(), r#"org-legal Some("k") None Hi"#);
+        }
+        home.pods.pop();
+        assert!(matches!(others.send(&home, &parts, &body).await, Err(Error::Unavailable(_))));
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use aedile_crds::Phase;
 use aedile_ledger::{
     Error, SecretKey,
-    api::{ClaimRequest, Heartbeat, RunObject, Submission},
+    api::{AppApi, ClaimRequest, Heartbeat, RunObject, Submission},
 };
 use aedile_ledger_http::{
     client,
@@ -121,5 +121,41 @@ async fn the_address_must_be_https() {
     let credentials = Keys::generate().unwrap().authority().unwrap().credentials(Identity::Operator).unwrap();
     for url in ["http://ledger:8443", "ledger:8443", "https://ledger/api", ""] {
         assert!(matches!(client::operator(url, &credentials), Err(Error::Invalid(_))), "{url}");
+    }
+}
+
+#[tokio::test]
+async fn a_node_learns_who_calls_its_gateway_and_acts_with_their_rights_alone() {
+    let release = Release::start().await;
+    let door = client::door(&release.url(), &release.node(&SecretKey::generate()).await.credentials).unwrap();
+    let (app, unbound) = ("system:serviceaccount:cases:app", "system:serviceaccount:cases:unbound");
+    for (token, user, audience) in [
+        ("own", app, OWN_AUDIENCE),
+        ("projected", app, "aedile-gateway"),
+        ("foreign", app, "elsewhere"),
+        ("unbound", unbound, OWN_AUDIENCE),
+        ("person", "ada", OWN_AUDIENCE),
+    ] {
+        release.cluster.contents().tokens.insert(token.into(), (json!({"username": user}), audience));
+    }
+    release
+        .cluster
+        .contents()
+        .grants
+        .extend([format!("{app} create runs cases"), "ada create runs *".into()]);
+    let key = release.ledger.create_key("cases", "wiki", "ada").await.unwrap().secret;
+
+    for (token, name) in [("own", app), ("projected", app), (&key, "aedile:key:cases:wiki")] {
+        let caller = door.admit(token).await.unwrap();
+        assert_eq!((&*caller.name, &*caller.namespace, &*caller.home.org), (name, "cases", "legal"));
+        let run = caller.api.submit(submission("cases")).await.unwrap().run;
+        assert_eq!(caller.api.withdraw(run, "").await.unwrap().phase, Phase::Cancelled);
+        assert!(matches!(caller.api.submit(submission("tenders")).await, Err(Error::Forbidden(_))));
+    }
+    for token in ["foreign", "made-up", "aedile_made_up"] {
+        assert!(matches!(door.admit(token).await, Err(Error::Unauthenticated(_))), "{token}");
+    }
+    for token in ["unbound", "person"] {
+        assert!(matches!(door.admit(token).await, Err(Error::Forbidden(_))), "{token}");
     }
 }
