@@ -18,13 +18,23 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "aedile"
 MOST_TOKENS = 64
-NAMES = ["contract", "invoices", "minutes", "budget", "offer", "lease", "payroll", "audit", "tender", "claims"]
+NAMES = [
+    "contract",
+    "invoices",
+    "minutes",
+    "budget",
+    "offer",
+    "lease",
+    "payroll",
+    "audit",
+    "tender",
+    "claims",
+]
 WORDINGS = {
     "file_read": ["Read {}.txt", "Open {}.md", "What is in {}.txt?", "Show me {}.csv", "Summarise {}.txt"],
     "file_list": ["List {}", "What is in the folder {}?", "Show the files under {}", "ls {}", "Browse {}/"],
@@ -44,10 +54,10 @@ def tasks() -> Iterator[tuple[str, str]]:
         yield tool, WORDINGS[tool][wording].format(name)
 
 
-def post(url: str, body: object) -> Any:
+def post(url: str, body: object, field: str) -> str:
     request = urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json"})
     with urllib.request.urlopen(request) as response:
-        return json.load(response)
+        return str(json.load(response)[field])
 
 
 @contextmanager
@@ -77,9 +87,9 @@ def without_grammar(llama: str) -> str:
 
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            prompt = post(f"{llama}/apply-template", request)["prompt"]
+            prompt = post(f"{llama}/apply-template", request, "prompt")
             settings = {"prompt": prompt, "temperature": 0, "n_predict": MOST_TOKENS}
-            text = post(f"{llama}/completion", settings)["content"]
+            text = post(f"{llama}/completion", settings, "content")
             message: dict[str, object] = {"content": text}
             if call := re.search(r'{"name": "(.*?)", "arguments": (.*)}\s*</tool_call>', text, re.DOTALL):
                 message = {"tool_calls": [{"id": "1", "function": {"name": call[1], "arguments": call[2]}}]}
@@ -94,7 +104,7 @@ def without_grammar(llama: str) -> str:
         def log_message(self, *_: object) -> None:
             pass
 
-    server = HTTPServer(("127.0.0.1", 0), Handler)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}"
 
@@ -123,21 +133,26 @@ def manifests(url: str, capabilities: list[str]) -> str:
         ("Agent", "twice", {**agent, "budget": {"steps": 2}}),
     ]
     return "\n---\n".join(
-        json.dumps({"apiVersion": "aedile.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+        json.dumps(
+            {"apiVersion": "aedile.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        )
         for kind, name, spec in objects
     )
 
 
 def measure(aedile: Path, url: str, capabilities: list[str], count: int) -> tuple[int, int, int]:
-    """How many first calls are valid, how many are after one repair, and how many of those are the right tool."""
+    """How many calls are valid at once, how many after one repair, and how many are to the right tool."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "files").mkdir()
         Path(folder, "all.yaml").write_text(manifests(url, capabilities))
 
         def called(agent: str, message: str) -> str | None:
             command = [str(aedile), "--state", "state", "-f", "all.yaml", "--json", "run", agent, message]
-            report = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False).stdout
-            steps = json.loads(report)["steps"]
+            ran = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False)
+            # Most runs end by spending their budget. One that is held says nothing of the model.
+            if ran.returncode not in (0, 3):
+                sys.exit(f"aedile exited with {ran.returncode}: {ran.stdout.decode()}")
+            steps = json.loads(ran.stdout)["steps"]
             return next((step["tool"] for step in steps if step["outcome"] == "allowed"), None)
 
         first = repaired = right = 0

@@ -70,8 +70,9 @@ async fn done_goes_on_without_the_write_and_redo_makes_it() {
 
         assert_eq!(desk.aedile(&format!("answer {run} {answer} --json")).await.json(0)["answer"], "ok");
         assert_eq!(desk.path("notices/n.txt").exists(), written);
-        let again = desk.aedile(&format!("answer {run} {answer}")).await.exited(1);
-        assert_says(&again.stderr, &["the run is Succeeded"]);
+        desk.aedile(&format!("answer {run} {answer}")).await.exited(0);
+        let other = desk.aedile(&format!("answer {run} {}", if written { "done" } else { "redo" })).await;
+        assert_says(&other.exited(1).stderr, &["the run is Succeeded"]);
         desk.aedile("verify").await.exited(0);
     }
 }

@@ -65,7 +65,7 @@ async fn why_shows_a_tie_and_a_refusal() {
         "1 refusal",
         "inside comes earlier in the rule",
         "the folder notices takes up to public",
-        "refused: the folder",
+        "refused: the destination",
     ];
     assert_says(&why, &phrases);
 }

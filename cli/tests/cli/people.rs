@@ -1,8 +1,8 @@
 //! Approving, answering and chatting, from a script and at a terminal.
 
-use std::{fs, process::Stdio};
+use std::{fs, process::Stdio, time::Duration};
 
-use aedile_stub::{Reply, Request};
+use aedile_stub::{Latch, Reply, Request};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -143,7 +143,8 @@ impl Terminal {
     /// Waits for `text`, types `typed`, and returns all that was shown since the last time.
     async fn after(&mut self, text: &str, typed: &str) -> String {
         while !String::from_utf8_lossy(&self.shown).contains(text) {
-            let read = self.child.stdout.as_mut().unwrap().read_buf(&mut self.shown).await.unwrap();
+            let read = self.child.stdout.as_mut().unwrap().read_buf(&mut self.shown);
+            let read = tokio::time::timeout(Duration::from_secs(120), read).await.map_or(0, Result::unwrap);
             assert!(read > 0, "{text:?} is not in:\n{}", String::from_utf8_lossy(&self.shown));
         }
         self.child.stdin.as_mut().unwrap().write_all(typed.as_bytes()).await.unwrap();
@@ -159,10 +160,14 @@ async fn at_a_terminal_requests_are_put_to_the_person_and_answers_stream() {
     assert_says(&terminal.after("Answer: ", "Notice\n").await, &["Which title?"]);
     assert_says(&terminal.after("yes, always or no: ", "what\n").await, &["file_write", "Notice"]);
     terminal.after("yes, always or no: ", "y\n").await;
-    desk.outside.queue([Reply::say("Still thinking").then_stall()]);
-    assert_eq!(terminal.after("\n> ", "And now?\n").await.matches("Wrote").count(), 1);
+    assert_eq!(terminal.after("\n> ", "").await.matches("Wrote").count(), 1);
     assert!(fs::read_to_string(desk.path("notices/n.txt")).unwrap().starts_with("Notice"));
 
+    let latch = Latch::default();
+    desk.outside.queue([Reply::say("Still thinking").then_stall().held_by(&latch)]);
+    terminal.after("", "And now?\n").await;
+    terminal.after("placed on", "").await;
+    latch.release();
     terminal.after("Still thinking", "\u{3}").await;
     assert_says(&terminal.after("\n> ", "\u{4}").await, &["Cancelled"]);
     terminal.child.wait().await.unwrap();

@@ -11,7 +11,7 @@ async fn each_mistake_is_named() {
     for (words, code, says) in [
         ("", 1, "Usage:"),
         ("rnu", 1, "run"),
-        ("--state state run reviewer", 1, "<MESSAGE>"),
+        ("--state state run reviewer", 1, "give the agent a message"),
         ("--state state run reviewer Hello --class secret", 1, "public, internal, confidential, restricted"),
         ("--state state run reviewer Hello --timeout soon", 1, "--timeout"),
         ("--state state run reviewr Hello", 1, "it has reviewer"),
