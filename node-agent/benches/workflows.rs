@@ -22,7 +22,7 @@ const ROUNDS: usize = 3;
 async fn main() {
     let scale = if cfg!(debug_assertions) { 10 } else { 1 };
     let agent = json!({"agent": "clerk", "message": "Say ok."});
-    let tool = json!({"tool": "file_list", "arguments": {"path": "/tenders"}});
+    let tool = json!({"tool": "file_list", "arguments": {"dir": "/tenders"}});
     for (kind, work) in [("agent", agent), ("tool", tool)] {
         let step = |name: String, field: &str, value: Value| {
             let mut step = work.clone();
