@@ -8,6 +8,8 @@ use tracing::Level;
 use tracing_subscriber::{EnvFilter, filter::Targets, prelude::*};
 
 const ENDPOINTS: [&str; 2] = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"];
+/// These log what they carry: messages, pages, and the hosts that a model names.
+const SILENT: [&str; 6] = ["h2", "html5ever", "hyper_util", "reqwest", "rmcp", "rustls"];
 
 /// Dropping it sends the last spans.
 pub struct Telemetry(Option<SdkTracerProvider>);
@@ -16,6 +18,7 @@ impl Telemetry {
     pub fn start(in_a_pod: bool) -> Self {
         let default = if in_a_pod { "warn,aedile=info" } else { "off" };
         let filter = EnvFilter::try_from_env("AEDILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+        let filter = SILENT.iter().flat_map(|name| format!("{name}=off").parse()).fold(filter, EnvFilter::add_directive);
         let logs = tracing_subscriber::fmt::layer().with_writer(anstream::stderr);
         let logs = if in_a_pod { logs.json().flatten_event(true).boxed() } else { logs.boxed() };
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{Cluster, sized},
     stand_in::{WEIGHTS, answer_probes, manage_inside, model_pod, model_pods, repository, use_the_gpu},
-    tools::{aedile, ask, name_of, readiness, until_ready, until_unready},
+    tools::{aedile, ask, name_of, until_ready, until_unready},
 };
 
 fn restarts(pod: &Value) -> &Value {
@@ -33,7 +33,7 @@ async fn a_slow_load_is_not_killed_and_its_runs_wait_or_hold() {
         aedile(&team, "run --json --timeout 5s --class internal reviewer hello").exits(exit::TIMEOUT).await;
     loading.await;
     assert_eq!(restarts(&model_pod(&team).await), 0);
-    assert_eq!(readiness(&team.inside_substrate).await["reason"], "Loading");
+    until_unready(&team.inside_substrate, "the model is loading").await;
 
     team.inside.up().await;
     until_ready(&team.inside_substrate).await;

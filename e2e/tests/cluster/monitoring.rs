@@ -49,7 +49,8 @@ impl Prometheus {
         fs::write(folder.path().join("rules.yaml"), rules).expect("space");
         fs::write(folder.path().join("prometheus.yml"), config.to_string()).expect("space");
         let mut command = Command::new(cached("monitoring/bin/prometheus"));
-        command.args(["--web.listen-address", ADDRESS, "--log.level", "error"]).current_dir(&folder);
+        command.args(["--config.file", "prometheus.yml", "--storage.tsdb.path", "data"]).current_dir(&folder);
+        command.args(["--web.listen-address", ADDRESS, "--log.level", "error"]);
         let process = command.stdin(Stdio::null()).kill_on_drop(true).spawn().expect("Prometheus");
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("a client");
         Self { _process: process, _folder: folder, client }

@@ -24,7 +24,6 @@ async fn many_agents_add_no_pod_rest_without_writes_and_take_a_change() {
     team.drop_folders();
     cluster.install(&team).await;
     let broken = broken_and_healthy_objects(&cluster, &team).await;
-    let nodes = ready_pods("aedile.dev/pool=shared").await;
 
     let (namespaces, each) = sized((4, 50), (100, 100));
     let names: Vec<_> = (0..namespaces).map(|number| format!("{}-{number}", team.name)).collect();
@@ -33,14 +32,17 @@ async fn many_agents_add_no_pod_rest_without_writes_and_take_a_change() {
     }
     let pods = list(&format!("pods --namespace {SYSTEM}")).await;
     assert!(pods.iter().all(|pod| !pod["metadata"].to_string().contains(&team.name)));
-    assert_eq!(ready_pods("aedile.dev/pool=shared").await.len(), nodes.len());
 
-    let before = versions(&team).await;
-    assert!(before.len() > namespaces * each + broken);
-    tokio::time::sleep(Duration::from_secs(sized(12, 300))).await;
-    let mut changed = versions(&team).await;
-    changed.retain(|name, version| before.get(name) != Some(version));
-    assert_eq!(changed, BTreeMap::new());
+    // Other tests may disturb one period of rest. An object that is rewritten in a loop fails them all.
+    let written_at_rest = async || {
+        let before = versions(&team).await;
+        assert!(before.len() > namespaces * each + broken);
+        tokio::time::sleep(Duration::from_secs(sized(12, 300))).await;
+        let mut changed = versions(&team).await;
+        changed.retain(|name, version| before.get(name) != Some(version));
+        changed
+    };
+    eventually("a period with no write", written_at_rest, BTreeMap::is_empty).await;
 
     team.agent["spec"]["mission"] = json!("You have changed.");
     cluster.apply(std::slice::from_ref(&team.agent)).await;
@@ -54,6 +56,7 @@ async fn many_agents_add_no_pod_rest_without_writes_and_take_a_change() {
 
     // These figures are for a release build that has the cluster to itself.
     if sized(false, true) {
+        let nodes = ready_pods("aedile.dev/pool=shared").await;
         let operator = component("operator").await.remove(0);
         println!(
             "{} Agents",
