@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 import urllib.request
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,6 +24,8 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "aedile"
 MOST_TOKENS = 64
+VALID, REPAIRED, INVALID, PROSE = OUTCOMES = ("valid", "valid on repair", "invalid", "no call")
+RIGHT = "right tool"
 NAMES = [
     "contract",
     "invoices",
@@ -140,41 +143,46 @@ def manifests(url: str, capabilities: list[str]) -> str:
     )
 
 
-def measure(aedile: Path, url: str, capabilities: list[str], count: int) -> tuple[int, int, int]:
-    """How many calls are valid at once, how many after one repair, and how many are to the right tool."""
+def measure(aedile: Path, url: str, capabilities: list[str], count: int) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "files").mkdir()
         Path(folder, "all.yaml").write_text(manifests(url, capabilities))
 
         def called(agent: str, message: str) -> str | None:
+            """The tool that was allowed, PROSE if the model tried no call, or None."""
             command = [str(aedile), "--state", "state", "-f", "all.yaml", "--json", "run", agent, message]
             ran = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False)
             # Most runs end by spending their budget. One that is held says nothing of the model.
             if ran.returncode not in (0, 3):
                 sys.exit(f"aedile exited with {ran.returncode}: {ran.stdout.decode()}")
             steps = json.loads(ran.stdout)["steps"]
+            if ran.returncode == 0 and len(steps) == 1:
+                return PROSE
             return next((step["tool"] for step in steps if step["outcome"] == "allowed"), None)
 
-        first = repaired = right = 0
+        counts = Counter[str]()
         for wanted, message in itertools.islice(tasks(), count):
-            tool = called("once", message)
-            first += tool is not None
-            tool = tool or called("twice", message)
-            repaired += tool is not None
-            right += tool == wanted
-        return first, repaired, right
+            if tool := called("once", message):
+                counts[PROSE if tool == PROSE else VALID] += 1
+            else:
+                tool = called("twice", message)
+                counts[REPAIRED if tool in WORDINGS else INVALID] += 1
+            counts[RIGHT] += tool == wanted
+        return counts
 
 
 def main() -> None:
     aedile, count = Path(sys.argv[1]).resolve(), min(200, int(sys.argv[2])) if len(sys.argv) > 2 else 200
-    print(f"{f'of {count}':22}{'valid':>6}{'after a repair':>16}{'right tool':>12}")
+    columns = (*OUTCOMES, RIGHT)
+    print(f"of {count}".ljust(20), *columns, sep="  ")
     with llama_server() as llama:
         for name, url, capabilities in [
             ("without constraints", without_grammar(llama), ["tools"]),
             ("with constraints", llama, ["tools", "jsonSchema"]),
         ]:
-            first, repaired, right = measure(aedile, url, capabilities, count)
-            print(f"{name:22}{first:6}{repaired:16}{right:12}", flush=True)
+            counts = measure(aedile, url, capabilities, count)
+            figures = (str(counts[column]).rjust(len(column)) for column in columns)
+            print(name.ljust(20), *figures, sep="  ", flush=True)
 
 
 if __name__ == "__main__":
