@@ -50,7 +50,7 @@ scenario("a stranger is asked for the token, which stays out of the address", as
 scenario("a chat remembers its turns and their class", async (page) => {
   await visit(page, "/chat?namespace=legal&agent=reviewer");
   await say(page, "read contract.txt");
-  await see(page, "Monthly fee: 4,200 EUR");
+  await see(page, "The monthly fee is 4,200 EUR");
   await say(page, "Sum it up");
   await page.getByRole("cell", { name: "read contract.txt" }).waitFor();
   await page.locator(".chat .restricted").nth(1).waitFor();
@@ -169,7 +169,9 @@ scenario("a workflow's graph follows it past its question", async (page) => {
 });
 
 scenario("a plan's graph leads to the run of each step", async (page) => {
-  await visit(page, `/runs/${await run("planner", "Compare the fees", "Succeeded")}`);
+  await visit(page, `/runs/${await run("planner", "Compare the fees", "Waiting")}`);
+  await see(page, "3. Compare them (after 1, 2)");
+  await press(page, "Approve");
   const graph = page.getByRole("group", { name: "Steps" });
   await graph.locator(".succeeded").nth(2).waitFor();
   assert.equal(await graph.locator("path").count(), 2);
@@ -193,9 +195,9 @@ scenario("an auditor sees the fleet and the flows, and verifies and exports the 
   await page.getByRole("link", { name: "Flows" }).click();
   const flow = (name) => page.getByRole("row", { name });
   for (const name of [
-    "restricted legal-inside (on-prem)",
-    "restricted folder drafts",
-    "restricted no substrate",
+    "restricted legal-inside (on-prem) yes",
+    "restricted folder drafts yes",
+    "restricted no substrate no",
   ])
     await flow(name).waitFor();
   assert.equal(await flow("restricted legal-outside").count(), 0);

@@ -49,7 +49,7 @@ export function FleetPage({
                   empty="No node is enrolled."
                   columns={{
                     Name: (node) => node.enrolment.node,
-                    Pool: (node) => node.enrolment.pool,
+                    Pool: ({ enrolment }) => (enrolment.pool === "*" ? "all" : enrolment.pool),
                     State: (node) => <State of={node.live ? "ready" : "down"} />,
                   }}
                 />

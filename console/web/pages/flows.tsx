@@ -6,7 +6,7 @@ import { useApi } from "../hooks";
 import { Await, ClassTag, count, Table } from "../parts";
 import { CLASSES, type Flow } from "../types";
 
-const [LEFT, RIGHT, WIDTH, THICKEST, GAP, MOST_DRAWN] = [130, 560, 820, 220, 26, 40];
+const [LEFT, RIGHT, WIDTH, THICKEST, GAP, MOST_DRAWN] = [160, 480, 820, 220, 30, 40];
 
 export function Flows({ org }: { org: string }): JSX.Element {
   const flows = useApi<{ flows: Flow[]; entries: number }>(path`/organisations/${org}/flows`, 10_000);
@@ -26,6 +26,7 @@ export function Flows({ org }: { org: string }): JSX.Element {
             columns={{
               Class: (flow) => <ClassTag of={flow.class} />,
               To: (flow) => flow.destination,
+              Crossed: (flow) => (flow.crossed ? "yes" : "no, stopped"),
               Times: (flow) => flow.count,
             }}
           />
@@ -85,7 +86,7 @@ function Picture({ flows }: { flows: Flow[] }): JSX.Element {
           <g>
             <rect x={RIGHT} y={top} width={8} height={height} />
             <text x={RIGHT + 16} y={top + height / 2}>
-              {clipped(name, 34)}
+              {clipped(name, 26)}
             </text>
           </g>
         ))}

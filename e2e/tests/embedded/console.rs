@@ -19,6 +19,7 @@ fn model(request: &Request) -> Reply {
     let steps =
         [("Read the first", json!([])), ("Read the second", json!([])), ("Compare them", json!([1, 2]))];
     match asked.last().expect("a user's message").as_str() {
+        "read contract.txt" if request.contains("4,200") => Reply::say("The monthly fee is **4,200 EUR**."),
         "Sum it up" => Reply::say(format!(
             "The fee is **4,200 EUR** a month.\n\n| Turn | You said |\n|---|---|\n| 1 | {} |",
             asked[0]
