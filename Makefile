@@ -26,6 +26,7 @@ test-unit: build ## The crates' own tests
 
 test-embedded: build ## The binary, without a cluster
 	e2e/model/install.sh
+	e2e/console/test.sh --install
 	$(CARGO_TEST) --test embedded -- $(ONLY)
 
 test-cluster: cluster-possible build ## The binary and the chart on two nodes; ONLY=WORD picks tests

@@ -189,7 +189,7 @@ scenario("an auditor sees the fleet and the flows, and verifies and exports the 
   );
   await visit(page, "/fleet");
   await see(page.getByRole("row", { name: "legal-inside" }), "ready");
-  await see(page, "agent/reviewer");
+  await page.getByRole("cell", { name: "local:uid-" }).waitFor();
   await look(page, "fleet");
 
   await page.getByRole("link", { name: "Flows" }).click();
@@ -201,7 +201,7 @@ scenario("an auditor sees the fleet and the flows, and verifies and exports the 
   ])
     await flow(name).waitFor();
   assert.equal(await flow("restricted legal-outside").count(), 0);
-  const { rows } = await api("/usage");
+  const { rows } = await api(`/usage?from=${new Date(Date.now() - 3_600_000).toISOString().slice(0, 10)}`);
   const calls = rows
     .filter((row) => row.substrate === "legal-outside")
     .reduce((sum, row) => sum + row.requests, 0);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the browser tests, for e2e/tests/embedded/console.rs. CHROMIUM names the browser, if it is not on PATH.
+# With --install it only installs what they need.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/../lib.sh"
 
@@ -10,4 +11,4 @@ if [[ -z ${CHROMIUM:-} ]] && ! command -v chromium >/dev/null; then
 fi
 export CHROMIUM=${CHROMIUM:-$(command -v chromium)}
 NODE=$("$ROOT/e2e/console/install.sh")
-exec "$NODE/node" --test-reporter spec "$ROOT/console/tests/console.mjs"
+[[ ${1:-} == --install ]] || exec "$NODE/node" --test-reporter spec "$ROOT/console/tests/console.mjs"
