@@ -32,7 +32,7 @@ rules:
     resources: [runs/log]
     verbs: [get]
 ---
-# Resumes, answers and cancels runs, and starts none.
+# Alone approves calls and plans. It also resumes, answers and cancels runs, and starts none.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -42,6 +42,9 @@ rules:
   - apiGroups: [aedile.dev]
     resources: [runs]
     verbs: [get, list, watch, update]
+  - apiGroups: [aedile.dev]
+    resources: [runs/approval]
+    verbs: [update]
   - apiGroups: [aedile.dev]
     resources: [runs/log]
     verbs: [get]

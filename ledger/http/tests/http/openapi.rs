@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use crate::release::{Http, Release, submission};
 
 const KEPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/openapi.json");
-const RIGHTS: [&str; 9] = [
+const RIGHTS: [&str; 10] = [
     "create runs",
     "get runs",
     "list runs",
     "update runs",
+    "update runs/approval",
     "get runs/log",
     "delete runs/log",
     "create runs/keys",
@@ -75,6 +76,8 @@ impl Scene {
         let values = [
             ("{namespace}", "cases"),
             ("{name}", "tickets"),
+            ("{agent}", "reader"),
+            ("{space}", "reader"),
             ("{org}", "legal"),
             ("{run}", &run),
             ("{digest}", &self.policy),
@@ -85,6 +88,8 @@ impl Scene {
             "startRun" => call.json(&json!({"agent": "reader", "message": "Hello"})),
             "createKey" => call.json(&json!({"name": "wiki"})),
             "revokeConsent" => call.json(&json!({"agent": "reader", "family": "write"})),
+            "postMail" => call.json(&json!({"text": "Hello"})),
+            "forgetNote" => call.json(&json!({"key": "fee"})),
             "answerRun" => call.json(&json!({"answer": "done"})),
             "getRun" | "tellRun" | "listRunEntries" | "followRun" => call.query(&[("payloads", true)]),
             "listRuns" => call.query(&[("namespace", "cases")]),

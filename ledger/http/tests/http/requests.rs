@@ -38,12 +38,9 @@ impl Worker {
         self.api.append(Batch::sign(&self.key, &self.claim.org, records)).await.unwrap();
     }
 
-    async fn ask(&self) -> RunId {
-        let stop = Stop {
-            reason: Some(Reason::Question),
-            detail: Some(1),
-            ..Stop::new(Phase::Waiting, Class::Internal)
-        };
+    async fn ask(&self, reason: Reason) -> RunId {
+        let stop =
+            Stop { reason: Some(reason), detail: Some(1), ..Stop::new(Phase::Waiting, Class::Internal) };
         let asked = Payload::new(&json!({"text": "Which contract?", "choices": ["acme"]})).ok();
         self.send(Entry::of_run("cases", self.claim.lease, 1, Event::Stopped(stop)), asked).await;
         self.claim.lease.run
@@ -53,7 +50,7 @@ impl Worker {
 #[tokio::test]
 async fn what_is_asked_takes_the_right_to_payloads_and_answering_takes_update() {
     let release = Release::start().await;
-    let run = Worker::start(&release).await.ask().await;
+    let run = Worker::start(&release).await.ask(Reason::Question).await;
     let auditor = release.user("bob", &["list runs cases", "get runs cases"]);
     let approver = release.user("ada", &["get runs cases", "get runs/log cases", "update runs cases"]);
 
@@ -75,6 +72,19 @@ async fn what_is_asked_takes_the_right_to_payloads_and_answering_takes_update() 
         (approver.revoke(consent, "").await, auditor.consents(Some("cases")).await),
         (Ok(false), Ok(vec![]))
     );
+}
+
+#[tokio::test]
+async fn approving_takes_a_right_that_starting_and_cancelling_do_not_give() {
+    let release = Release::start().await;
+    let run = Worker::start(&release).await.ask(Reason::PlanApproval).await;
+    let runner = release.user("bob", &["create runs cases", "get runs cases", "update runs cases"]);
+    for answer in [Answer::Approve, Answer::Always] {
+        let refusal = runner.answer(run, answer, "").await.unwrap_err().to_string();
+        assert!(refusal.contains("may not `update runs/approval`"), "{refusal}");
+    }
+    let approver = release.user("ada", &["update runs/approval cases"]);
+    assert_eq!(approver.answer(run, Answer::Approve, "").await.unwrap().phase, Phase::Pending);
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use aedile_ledger::{
     RunId, UserApi,
     api::{self, Granted, Request, RequestFilter, RunView, Standing},
+    entry::Answer,
 };
 use axum::{
     Json,
@@ -34,7 +35,11 @@ pub fn operations() -> Vec<Operation> {
             .query::<RequestsQuery>()
             .returns::<Vec<shapes::Request>>(),
         Operation::post("/runs/{run}/answer", answer)
-            .about("answerRun", "Settle a request of a run, or of one of its descendants", "`update runs`")
+            .about(
+                "answerRun",
+                "Settle a request of a run, or of one of its descendants",
+                "`update runs/approval` for `approve` and `always`, and `update runs` for any other answer",
+            )
             .takes::<NewAnswer>(MAX_ANSWER)
             .returns::<shapes::Run>(),
         Operation::get("/consents", consents)
@@ -75,7 +80,10 @@ async fn answer(
     Path(run): Path<RunId>,
     Json(NewAnswer { answer, text, request }): Json<NewAnswer>,
 ) -> Reply<Json<RunView>> {
-    context.authorise(&user, Right::Update, run).await?;
+    // Whoever starts a run can usually cancel it, and must not thereby approve its calls.
+    let right =
+        if matches!(answer, Answer::Approve | Answer::Always) { Right::Approve } else { Right::Update };
+    context.authorise(&user, right, run).await?;
     let reply = api::Reply { answer, text, request };
     Ok(Json(without_material(context.ledger.reply(run, reply, user.name()).await?)))
 }
