@@ -109,9 +109,13 @@ impl Context {
         shortened
     }
 
-    /// The most that one more result may add.
-    pub fn result_limit(&self, declared: Option<usize>) -> usize {
-        self.room(declared).map_or(usize::MAX, result_limit)
+    /// The most that the next of `awaited` results may add. No summary can replace the latest turn, so the
+    /// results of one reply share what a single one could take.
+    pub(crate) fn result_limit(&self, declared: Option<usize>, awaited: usize) -> usize {
+        let Some(room) = self.room(declared) else { return usize::MAX };
+        let results = self.request.messages.iter().rev().take_while(|it| matches!(it, Message::Tool { .. }));
+        let left = result_limit(room).saturating_sub(results.map(Message::bytes).sum());
+        (left / awaited.max(1)).max(LEAST_RESULT_BYTES)
     }
 
     fn halved(&self) -> usize {

@@ -119,6 +119,15 @@ impl Conversation {
         self.stage == Stage::Calling || (self.stage == Stage::Working && self.unanswered.is_empty())
     }
 
+    /// The most that the next result, of a call or of a plan's step, may add to a room of `declared` bytes.
+    pub fn result_limit(&self, declared: Option<usize>) -> usize {
+        let awaited = match &self.stage {
+            Stage::Planned(plan) => plan.steps().count(),
+            _ => self.unanswered.len(),
+        };
+        self.context.result_limit(declared, awaited)
+    }
+
     /// The form that the next reply must have.
     pub fn expect(&self, has_tools: bool) -> Expect {
         match (&self.stage, &self.method.output) {

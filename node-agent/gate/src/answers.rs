@@ -13,7 +13,7 @@ use crate::{
     Ending, Gate, Halt, Perimeter,
     material::{Origin, Piece},
     payload::{Note, Returned},
-    state::{State, Unreadable, parse},
+    state::{Kind, State, Unreadable, parse},
 };
 
 /// A call that was put to a person.
@@ -53,7 +53,11 @@ impl State {
         answer: Answer,
         payload: Option<&Payload>,
     ) -> Result<(), Unreadable> {
-        let open = self.open.pop_front().map(|open| open.label);
+        let open = self
+            .open
+            .pop_front()
+            .filter(|open| matches!(open.kind, Kind::Tool { .. }))
+            .map(|open| open.label);
         self.open.clear();
         match answer {
             Answer::Redo => {}

@@ -6,6 +6,7 @@ use std::{
 };
 
 use aedile_crds::{Phase, TimeSpan};
+use aedile_engine::{Next, cut};
 use aedile_ledger::{
     Event, Payload, Reason, RunId,
     api::Outcome,
@@ -129,6 +130,10 @@ impl State {
         format!("call{}", self.calls_answered + nth + 1)
     }
 
+    pub fn awaits_approved_child(&self) -> bool {
+        self.open.front().is_some_and(|open| open.approved) && self.children.has(&self.child_key(0))
+    }
+
     pub fn would_spawn(&self, key: &str) -> bool {
         self.ready_steps().iter().any(|(ready, _)| ready == key)
             || (0..self.running()).any(|nth| self.child_key(nth) == key)
@@ -141,9 +146,16 @@ impl Gate {
         let mut children = Vec::new();
         for (nth, mut child) in calls {
             child.label.join(&self.state.open.get(nth).ok_or(Unreadable)?.label);
+            // A call that was written from a brief, or from redacted text, can be below it.
+            child.label.join(&self.state.floor);
             children.push((self.state.child_key(nth), child));
         }
         self.spawn_all(perimeter, children).await
+    }
+
+    /// Whether the call at hand was approved and has started its child. To begin it again would ask again.
+    pub fn awaits_approved_child(&self) -> bool {
+        self.state.awaits_approved_child()
     }
 
     /// The result of the first running call, if it started a child and that has ended.
@@ -185,9 +197,13 @@ impl Gate {
     }
 
     /// Takes in outcomes. They are committed with the next decision.
-    pub async fn join(&mut self, outcomes: Vec<Outcome>) -> Result<(), Halt> {
-        for outcome in outcomes {
+    pub async fn join(&mut self, perimeter: &Perimeter, outcomes: Vec<Outcome>) -> Result<(), Halt> {
+        for mut outcome in outcomes {
             if self.state.children.open.contains_key(&outcome.child) {
+                // A called agent's answer is cut later, as the result of its call.
+                if let (Next::CarryOut(_), Some(text)) = (self.state.conversation.next(), &mut outcome.text) {
+                    cut(text, self.result_limit(&perimeter.policy.rules, &outcome.label));
+                }
                 let (event, payload) = joining(outcome)?;
                 self.defer(event, payload).await?;
             }

@@ -52,6 +52,17 @@ pub(crate) enum Origin {
     Tool {
         sources: Vec<String>,
     },
+    /// It stands for older pieces, and has their sources.
+    Summary {
+        sources: Vec<String>,
+    },
+}
+
+impl Origin {
+    /// The paths that the piece tells of.
+    pub fn sources(&self) -> &[String] {
+        if let Self::Tool { sources } | Self::Summary { sources } = self { sources } else { &[] }
+    }
 }
 
 #[derive(Default)]
@@ -108,11 +119,10 @@ impl Piece {
             label.add_finding(RESTORED, self.entered.findings, false);
             label.join(&findings(classifier, restored));
         }
-        match &self.origin {
-            Origin::Typed => label.add_source("default", policy.rules.default_class, false),
-            Origin::Tool { sources } => sources.iter().for_each(|path| label.join(&perimeter.source(path))),
-            Origin::Reply | Origin::ReducedReply | Origin::Engine => {}
+        if matches!(self.origin, Origin::Typed) {
+            label.add_source("default", policy.rules.default_class, false);
         }
+        self.origin.sources().iter().for_each(|path| label.join(&perimeter.source(path)));
         self.scan = Some(Scan { label, written, ..Scan::default() });
     }
 

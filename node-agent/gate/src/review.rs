@@ -45,7 +45,7 @@ impl<'a> Review<'a> {
             let called_now = material.call_before(index).fixed();
             let piece = &mut material.pieces[index];
             match piece.origin {
-                Origin::Typed | Origin::ReducedReply | Origin::Engine => {}
+                Origin::Typed | Origin::ReducedReply | Origin::Engine | Origin::Summary { .. } => {}
                 Origin::Reply => piece.entered = Label::default(),
                 Origin::Tool { .. } => {
                     let in_text = findings(&self.perimeter.classifier, &piece.message);

@@ -31,6 +31,8 @@ pub(crate) struct State {
     pub agent: Arc<AgentSpec>,
     pub conversation: Conversation,
     pub material: Material,
+    /// What the run was submitted at. The ledger starts no child below it.
+    pub floor: Label,
     pub mapping: Mapping,
     pub spent: Spent,
     /// The steps that were cleared and have no result yet. Their results come in this order.
@@ -54,6 +56,8 @@ pub(crate) struct Open {
     pub seq: u32,
     pub kind: Kind,
     pub label: Label,
+    /// It is a tool call that a person approved.
+    pub approved: bool,
     /// What a model call is taken to have used until its result says.
     reserved: u64,
 }
@@ -79,6 +83,7 @@ impl State {
             name,
             agent,
             conversation,
+            floor: material.recorded.fixed(),
             material,
             question,
             mapping: Mapping::default(),
@@ -148,7 +153,7 @@ impl State {
                     self.material.recorded.add_source("earlier", stop.class, false);
                 }
                 // Calls that waited for children begin again, and are given the outcomes so far.
-                if stop.reason == Some(Reason::Children) {
+                if stop.reason == Some(Reason::Children) && !self.awaits_approved_child() {
                     self.spent.tool_calls -= self.running() as u32;
                     self.open.clear();
                 }
@@ -167,8 +172,9 @@ impl State {
     /// Opens a step, after the first `after` that are open. The others were cut short.
     fn begin(&mut self, entry: &Entry, after: usize, kind: Kind, reserved: u64) {
         let (seq, label) = (entry.seq.unwrap_or_default(), entry.event.label().cloned().unwrap_or_default());
+        let approved = matches!(&entry.event, Event::Tool { facts, .. } if facts.approved);
         self.open.truncate(after);
-        self.open.push_back(Open { seq, kind, label, reserved });
+        self.open.push_back(Open { seq, kind, label, approved, reserved });
         self.spent.tokens += reserved;
     }
 

@@ -123,10 +123,7 @@ impl Gate {
         label.join(&self.sent()?);
         let mut found = classifier.label(&text);
         label.join(&found);
-        let mut run = self.state.material.recorded.clone();
-        run.join(&label);
-        let room = self.declared_room(&perimeter.policy.rules, &run);
-        if cut(&mut text, self.state.result_limit(room).unwrap_or(usize::MAX).min(MOST_RESULT_BYTES)) {
+        if cut(&mut text, self.result_limit(&perimeter.policy.rules, &label).min(MOST_RESULT_BYTES)) {
             // What was found may be in the part that is gone, or across the cut.
             (label, found) = (label.fixed(), classifier.label(&text));
             label.join(&found);

@@ -1,5 +1,7 @@
 //! Keeping a request within a model's context window, and the labels of what is left out.
 
+use std::collections::BTreeSet;
+
 use aedile_engine::{Exhausted, ToolSpec};
 use aedile_policies::{Label, PlacementFacts, Rules, Verdict, candidates};
 
@@ -37,18 +39,17 @@ impl State {
         Ok(asked.map_or_else(fitting, u64::from).min(left).try_into().ok())
     }
 
-    /// The most that one more result may add, if a model will be sent it.
-    pub fn result_limit(&self, declared: Option<usize>) -> Option<usize> {
-        (!self.conversation.is_answering()).then(|| self.conversation.context.result_limit(declared))
-    }
-
     /// Puts a summary, which has the label of the whole run, in place of the older messages.
     pub fn compact(&mut self, summary: &str, label: Label) {
         let (task, recent) = self.conversation.context.compact(summary);
         let summary = self.conversation.context.request().messages[0].clone();
         // The mission is the first piece, and no message.
-        self.material.pieces.drain(task + 2..recent + 1);
-        self.material.pieces.splice(1..task + 1, [Piece::new(summary, Origin::Engine, label)]);
+        let pieces = &mut self.material.pieces;
+        let sources: BTreeSet<_> =
+            pieces[..=recent].iter().flat_map(|piece| piece.origin.sources()).collect();
+        let origin = Origin::Summary { sources: sources.into_iter().cloned().collect() };
+        pieces.drain(task + 2..recent + 1);
+        pieces.splice(1..task + 1, [Piece::new(summary, origin, label)]);
         self.material.changed_from(0);
     }
 
@@ -74,6 +75,16 @@ impl State {
 }
 
 impl Gate {
+    /// The most that a result with this label may add. One that is the run's answer is sent to no model.
+    pub(crate) fn result_limit(&self, rules: &Rules, label: &Label) -> usize {
+        if self.state.conversation.is_answering() {
+            return usize::MAX;
+        }
+        let mut run = self.state.material.recorded.clone();
+        run.join(label);
+        self.state.conversation.result_limit(self.declared_room(rules, &run))
+    }
+
     /// How many bytes of messages that window has room for, beside the tools and a reply.
     pub(crate) fn declared_room(&self, rules: &Rules, label: &Label) -> Option<usize> {
         let window = self.state.window(rules, label)?;

@@ -117,7 +117,7 @@ impl Course for Driver<'_> {
             Step::Call => self.call(&scope).await?,
             Step::CarryOut => {
                 self.gate.start_steps(perimeter).await?;
-                self.join().await?;
+                self.join(perimeter).await?;
             }
             Step::Ask => return Err(self.gate.ask(perimeter)),
             Step::Answer => return self.gate.succeed(perimeter).await.map(|()| Progress::Succeeded),

@@ -3,7 +3,7 @@
 use std::{mem, time::Duration};
 
 use aedile_crds::Class;
-use aedile_gate::{Decided, Halt, ToolOutcome};
+use aedile_gate::{Decided, Halt, Perimeter, ToolOutcome};
 use aedile_ledger::{Reason, api::Standing};
 use aedile_ledger_http::health::TRACE;
 use aedile_policies::Permission;
@@ -22,6 +22,10 @@ const MOST_AT_ONCE: usize = 8;
 impl Driver<'_> {
     pub(super) async fn call(&mut self, scope: &Scope<'_>) -> Result<(), Halt> {
         let perimeter = scope.perimeter;
+        if self.gate.awaits_approved_child() {
+            let Some(outcome) = self.delegated(perimeter).await? else { return Ok(()) };
+            return self.gate.tool_returned(perimeter, outcome, Duration::ZERO).await;
+        }
         let (tools, calls): (Vec<_>, Vec<_>) =
             within(self.gate.time_left(perimeter)?, self.decide(scope)).await?.into_iter().unzip();
         let class = self.gate.call(perimeter, 0).map_or(Class::Restricted, |(_, label)| label.class());
@@ -77,7 +81,7 @@ impl Driver<'_> {
             let outcome = match (outcome, &refusal) {
                 (Some(outcome), _) => outcome,
                 (None, Some(why)) => ToolOutcome::error(format!("Refused: {why}."), Default::default()),
-                (None, None) => match self.delegated().await? {
+                (None, None) => match self.delegated(perimeter).await? {
                     Some(outcome) => outcome,
                     None => return Ok(()),
                 },
@@ -115,16 +119,16 @@ impl Driver<'_> {
     }
 
     /// The outcome of the child that the first running call started, unless the node drains before it ends.
-    async fn delegated(&mut self) -> Result<Option<ToolOutcome>, Halt> {
+    async fn delegated(&mut self, perimeter: &Perimeter) -> Result<Option<ToolOutcome>, Halt> {
         while self.gate.delegated().is_none() && !self.node.draining.is_cancelled() {
-            self.join().await?;
+            self.join(perimeter).await?;
         }
         Ok(self.gate.delegated())
     }
 
-    pub(super) async fn join(&mut self) -> Result<(), Halt> {
+    pub(super) async fn join(&mut self, perimeter: &Perimeter) -> Result<(), Halt> {
         let ended = children::wait(self.node, self.lease, self.gate.open_children()).await?;
-        self.gate.join(ended).await
+        self.gate.join(perimeter, ended).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use aedile_crds::{Class, Phase};
-use aedile_ledger::{Reason, UserApi, api::Submission};
+use aedile_ledger::{Reason, UserApi, api::Submission, entry::Answer};
 use aedile_stub::{Reply, Request};
 use serde_json::json;
 
@@ -130,6 +130,45 @@ async fn a_long_run_is_compacted_before_it_overflows_and_keeps_its_class() {
     );
     assert_replays(&world, run.run).await;
     world.assert_verifies().await;
+}
+
+#[tokio::test]
+async fn a_summary_rises_with_the_class_of_a_file_that_it_stands_for() {
+    let mut world = World::new().await;
+    (world.agent["tools"], world.policy["tools"]) = (json!(["file_read", "ask_user"]), yaml("allow: ['*']"));
+    world.agent["model"] = yaml("substrates: [inside, eu]");
+    for name in ["inside", "eu"] {
+        world.substrates[name]["contextWindow"] = json!(3000);
+    }
+    world.file("/tenders/offer.txt", "4,200");
+    world.file("/tenders/long.txt", "Nothing of note.\n".repeat(100));
+    world.eu.queue([Reply::call("file_read", read("/tenders/offer.txt").1)]);
+    world.eu.answer(|request| match request.contains("Notes on the work so far") {
+        _ if is_compaction(request) => Reply::say("The offer is 4,200."),
+        false => Reply::call("file_read", read("/tenders/long.txt").1),
+        true => Reply::call("ask_user", json!({"questions": [{"question": "Go on?"}]})),
+    });
+    let _worker = world.start().await;
+    let run = world.ask("Read on.").await;
+    assert_eq!((run.reason, run.class), (Some(Reason::Question), Class::Public));
+
+    world.classify("{class: confidential, paths: [/tenders/offer.txt]}");
+    world.publish().await;
+    assert_eq!(world.settle(run.run, Answer::Refuse).await.phase, Phase::Succeeded);
+    assert_eq!(world.decisions(run.run).await.last().unwrap(), "confidential inside");
+}
+
+#[tokio::test]
+async fn the_results_of_one_reply_fit_the_window_together() {
+    let mut world = inside_only().await;
+    (world.agent["tools"], world.substrates["inside"]["contextWindow"]) = (json!(["file_read"]), json!(3000));
+    world.file("/tenders/long.txt", "Nothing of note.\n".repeat(400));
+    let and_read = |reply: Reply, _| reply.and_call("file_read", read("/tenders/long.txt").1);
+    world.inside.queue([(0..6).fold(Reply::say(""), and_read)]);
+    let _worker = world.start().await;
+    assert_eq!(world.ask("Read all.").await.phase, Phase::Succeeded);
+    let results = world.inside.calls()[1].tool_results();
+    assert_eq!(results.iter().filter(|result| result.contains("Nothing of note.")).count(), 6);
 }
 
 #[tokio::test]

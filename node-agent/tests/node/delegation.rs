@@ -103,6 +103,22 @@ async fn the_critic_gets_two_more_plans_and_all_share_one_budget() {
     }
 }
 
+#[tokio::test]
+async fn the_results_of_a_plan_fit_the_window_together() {
+    let mut world = planning("bounded", 1).await;
+    (world.agent["tools"], world.agent["model"]) = (json!([]), yaml("substrates: [inside]"));
+    world.substrates["inside"]["contextWindow"] = json!(3000);
+    let plan = planner(1);
+    world.inside.answer(move |request| match request.user_text().contains("one step") {
+        true => Reply::say("Much to say. ".repeat(800)),
+        false => plan(request),
+    });
+    let _worker = world.start().await;
+    let run = world.ask("Compare the fees.").await;
+    assert_eq!(run.phase, Phase::Succeeded);
+    assert_replays(&world, run.run).await;
+}
+
 /// The clerk has no folder. It hands each of `messages` to the archivist, who has.
 async fn delegating(
     messages: &'static [&str],
@@ -184,4 +200,36 @@ async fn an_agent_that_calls_itself_is_refused_at_the_limit_of_depth() {
     world.all_answer(script(&[("agent__clerk", json!({"message": "You do it."}))]));
     let _worker = world.start().await;
     assert!(world.ask("Go.").await.answer.unwrap().contains("nested more than 8 deep"));
+}
+
+#[tokio::test]
+async fn a_call_to_an_agent_is_approved_once_however_often_that_agent_parks() {
+    let mut world = delegating(&["Write."], script(&[write("/tenders/a.txt", "One")])).await;
+    (world.others["archivist"]["consents"], world.policy["tools"]["ask"]) =
+        (json!([]), json!(["agent__archivist"]));
+    let _worker = world.start().await;
+    let run = world.submit("Go.", None).await;
+    for tool in ["agent__archivist", "file_write"] {
+        assert_eq!(world.request(run).await.tool.unwrap(), tool);
+        world.ledger.answer(run, Answer::Approve, "ada").await.unwrap();
+    }
+    assert!(world.until(run, Phase::is_finished).await.answer.unwrap().contains("Wrote 3 bytes"));
+    assert_replays(&world, run).await;
+    world.assert_verifies().await;
+}
+
+#[tokio::test]
+async fn an_agent_that_is_called_from_a_brief_starts_at_the_class_that_its_caller_was_given() {
+    let mut world = delegating(&[], |_| Reply::say("")).await;
+    world.place("{class: confidential, allow: [inside], onUnavailable: brief, briefClass: internal}");
+    world.agent["model"] = yaml("substrates: [eu]");
+    world.inside.queue(["Someone wants a paper.", "Found.", "It has turned up."].map(Reply::say));
+    world.eu.queue([Reply::call("agent__archivist", json!({"message": "Look."})), Reply::say("Done.")]);
+    let _worker = world.start().await;
+    let run = world.stopped(world.submit("Go.", Some(Class::Confidential)).await).await;
+    assert_eq!(
+        (run.answer.as_deref(), world.inside.calls()[1].system() == "Archive."),
+        (Some("Done."), true)
+    );
+    world.assert_verifies().await;
 }
