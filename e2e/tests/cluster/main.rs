@@ -3,7 +3,6 @@
 
 mod access;
 mod app;
-mod approvals;
 mod batch;
 mod burst;
 mod care;

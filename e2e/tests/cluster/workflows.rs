@@ -83,8 +83,15 @@ async fn questions_and_approvals_outlive_every_pod() {
     edited["spec"]["inputs"]["threshold"] = json!(1);
     assert!(kubectl("replace --filename -").input(edited.to_string()).fails().await.contains("only cancel"));
 
+    let requests = async || aedile(&team, "approvals --json").output().await;
+    let before: Value = requests().await.json();
+    assert!(before.to_string().contains("/drafts/copy.txt"), "{before}");
+
     replace_every_pod(&team).await;
 
+    // The ledger's endpoint follows its pod a moment later.
+    let after = eventually("the ledger to answer", requests, |output| output.succeeded()).await;
+    assert_eq!(after.json::<Value>(), before);
     aedile(&team, "answer").arg(name_of(&audit)).arg("write").exits(exit::SUCCESS).await;
     for _ in 0..2 {
         aedile(&team, "approve").arg(&approval.run).exits(exit::SUCCESS).await;
