@@ -68,7 +68,10 @@ async fn killing_the_inside_model_holds_restricted_fails_public_over_and_queues_
     let placed_inside = || json!({"placed": inside});
     assert_eq!(placements(&held), [placed_inside(), json!({"hold": "allDown"})]);
     assert_eq!(placements(&failed_over), [placed_inside(), json!({"placed": outside})]);
-    assert_eq!(placements(&queued), [placed_inside(), json!({"queue": [inside]}), placed_inside()]);
+    // A node that has yet to notice the outage wakes the run, which then queues again.
+    let (queued, round) = (placements(&queued), [json!({"queue": [inside]}), placed_inside()]);
+    assert!(queued.len() >= 3 && queued[0] == placed_inside(), "{queued:?}");
+    assert!(queued[1..].chunks(2).all(|pair| pair == round), "{queued:?}");
     assert_eq!(team.outside.calls().len(), 1);
     assert!(!team.outside.saw(CANARY));
 

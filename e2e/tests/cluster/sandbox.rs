@@ -46,7 +46,11 @@ async fn code_in_a_pod_reaches_its_folders_and_nothing_else() {
     team.contracts["data"]["probe.sh"] = json!(PROBE);
     let (policy, agent) = (&mut team.policy["spec"], &mut team.agent["spec"]);
     let mut other = policy["folders"][0].clone();
-    other["name"] = json!("other");
+    // A volume of its own: two mounts of one volume are the same files to the kernel.
+    let mut copy = team.contracts.clone();
+    copy["metadata"]["name"] = json!(format!("{}-other", team.name));
+    (other["name"], other["volume"]["configMap"]["name"]) =
+        (json!("other"), copy["metadata"]["name"].clone());
     policy["folders"] = json!([policy["folders"][0], other]);
     policy["classification"]["rules"] =
         json!([{"class": "restricted", "termsFrom": {"secretKeyRef": {"name": team.name, "key": "terms"}}}]);
@@ -56,7 +60,12 @@ async fn code_in_a_pod_reaches_its_folders_and_nothing_else() {
     agent["packages"] = json!([{"configMap": "fees"}]);
     let secret = object("Secret", &team.name, json!({"stringData": {"terms": "Project Heron"}}));
     cluster
-        .apply(&[team.namespace(), secret, package(&team, "fees", &repository("examples/python")).await])
+        .apply(&[
+            team.namespace(),
+            secret,
+            copy,
+            package(&team, "fees", &repository("examples/python")).await,
+        ])
         .await;
     cluster.install(&team).await;
 

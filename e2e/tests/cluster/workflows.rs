@@ -1,6 +1,6 @@
 //! Workflows as objects, and whatever waits for a person while every pod is replaced.
 
-use aedile_e2e::{FEE_REPORT, Report, Team, eventually, exit, object, repository};
+use aedile_e2e::{FEE_REPORT, Report, Team, eventually, exit, repository};
 use serde_json::{Value, json};
 
 use crate::{
@@ -44,11 +44,14 @@ async fn the_api_server_takes_the_reference_manifests_and_a_status_shows_what_is
     let cycle =
         workflow(&team, "cycle", steps(json!({"name": "a", "ask": {"question": "${steps.b.output}"}})));
     let typo = workflow(&team, "typo", steps(json!({"name": "a", "ask": {"question": "${steps.c.output}"}})));
-    cluster
-        .apply(&[team.namespace(), object("Namespace", "legal", json!({})), cycle.clone(), typo.clone()])
-        .await;
+    cluster.apply(&[team.namespace(), cycle.clone(), typo.clone()]).await;
 
-    kubectl("apply --dry-run=server --filename").arg(repository("examples/reference")).ok().await;
+    // The demo's test has the namespace `legal`, and deletes it.
+    for file in std::fs::read_dir(repository("examples/reference")).unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let text = text.replace("legal", &team.name);
+        kubectl("apply --dry-run=server --filename -").input(text).ok().await;
+    }
     until_unready(&cycle, "steps wait for each other in a cycle: a, b, a").await;
     until_unready(&typo, "spec.steps[0].ask.question: in expression 1, there is no step \"c\"").await;
 }
