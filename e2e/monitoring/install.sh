@@ -6,12 +6,13 @@ source "$(dirname "$0")/../lib.sh"
 
 VLLM_VERSION=$(sed -n 's/.*vllm-openai:v//p' "$ROOT/charts/aedile/values.yaml")
 
-# conda-forge's Prometheus has no promtool. Debian's is unpacked, because installing it starts a service.
+# conda-forge's Prometheus has no promtool, and Debian's cannot discover pods. Debian's is unpacked,
+# because installing it starts a service.
 make_monitoring() {
-  conda_install "$PWD" lua=5.4 socat=1
+  conda_install "$PWD" prometheus=2.34 lua=5.4 socat=1
   apt-get -qq -o APT::Sandbox::User=root download prometheus
   dpkg-deb -x ./*.deb debian
-  mv debian/usr/bin/prom{etheus,tool} bin
+  mv debian/usr/bin/promtool bin
   rm -r debian ./*.deb
 }
 
