@@ -43,6 +43,10 @@ pub(crate) async fn drive(node: &Context, claim: Claim) -> Result<(), Halt> {
 impl Course for Driver<'_> {
     async fn step(&mut self, snapshot: Arc<Snapshot>) -> Result<Progress, Halt> {
         let perimeter = self.node.catalog.perimeter(&snapshot, &self.namespace).await?;
+        let missed = self.missed_successes().await?;
+        if !missed.ended.is_empty() || self.node.draining.is_cancelled() {
+            return self.gate.join(missed, &perimeter).await.map(|()| Progress::Continues);
+        }
         let Some(awaited) = self.gate.advance(&perimeter).await? else { return Ok(Progress::Succeeded) };
         let children = wait(self.node, self.lease, awaited).await?;
         self.gate.join(children, &perimeter).await.map(|()| Progress::Continues)
@@ -54,6 +58,19 @@ impl Course for Driver<'_> {
 
     async fn flush(&mut self) -> Result<(), Halt> {
         self.gate.flush().await
+    }
+}
+
+impl Driver<'_> {
+    /// Overdue children that succeeded while no node had this run. Timing one out would have its work done twice.
+    async fn missed_successes(&self) -> Result<Children, Halt> {
+        let overdue = self.gate.overdue();
+        if overdue.is_empty() {
+            return Ok(Children::default());
+        }
+        let mut news = children::news(self.node, self.lease, overdue, Duration::ZERO).await?;
+        news.ended.retain(|outcome| outcome.phase == Phase::Succeeded);
+        Ok(news)
     }
 }
 

@@ -29,7 +29,7 @@ pub trait AppApi: Send + Sync {
     async fn exposed(&self, namespace: &str, target: Option<&str>) -> Result<Vec<Exposed>, Error>;
 
     /// A run that `by` started, once it [has stopped](RunView::has_stopped), or as it is after `wait`. It has its
-    /// answer only if its agent is exposed and the `exposedMaxClass` in force allows it.
+    /// answer only if its last entry cleared that for an app, and the catalog in force still would.
     async fn outcome(&self, run: RunId, wait: Duration, by: &str) -> Result<RunView, Error>;
 
     /// Cancels a run that `by` started.

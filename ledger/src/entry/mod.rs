@@ -210,7 +210,7 @@ impl Event {
                 Some(*policy)
             }
             Self::Call(call) => Some(call.policy),
-            Self::Stopped(stop) => stop.status,
+            Self::Stopped(stop) => stop.status.or(stop.exposed),
             _ => None,
         }
     }
@@ -275,6 +275,9 @@ pub struct Stop {
     /// Present if the answer may go to a Run's status: the policy whose `statusMaxClass` allows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Digest>,
+    /// Present if the answer may go to an app: the policy whose `exposedMaxClass` allows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exposed: Option<Digest>,
     /// Who cancelled the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
@@ -290,6 +293,7 @@ impl Stop {
             awaits: Vec::new(),
             until: None,
             status: None,
+            exposed: None,
             by: None,
         }
     }

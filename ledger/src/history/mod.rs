@@ -212,7 +212,7 @@ impl History {
                 }
             }
             Event::Analysis { label, analyzer, .. } => may_analyse(rules, label, analyzer)?,
-            Event::Stopped(stop) => require(stop.class <= rules.status_max_class, Cause::DoesNotFollow)?,
+            Event::Stopped(stop) => may_show(rules, stop)?,
             _ => {}
         }
         Ok(None)
@@ -250,6 +250,12 @@ fn cited<'a>(event: &Event, policy: Option<&'a InForce>) -> Result<Option<&'a Ru
     let Some(digest) = event.policy() else { return Ok(None) };
     let policy = policy.filter(|policy| policy.digest == digest).ok_or(Cause::SupersededPolicy)?;
     policy.rules.as_deref().ok_or(Cause::DoesNotFollow).map(Some)
+}
+
+fn may_show(rules: &Rules, Stop { class, status, exposed, .. }: &Stop) -> Result<(), Cause> {
+    require(status.zip(*exposed).is_none_or(|(one, other)| one == other), Cause::SupersededPolicy)?;
+    require(status.is_none() || *class <= rules.status_max_class, Cause::DoesNotFollow)?;
+    require(exposed.is_none() || *class <= rules.exposed_max_class, Cause::DoesNotFollow)
 }
 
 fn may_analyse(rules: &Rules, label: &Label, analyzer: &str) -> Result<(), Cause> {

@@ -39,13 +39,15 @@ impl Ledger {
             .ok_or(Error::UnknownRun(run))
     }
 
-    async fn may_go_to_an_app(&self, run: &RunView) -> Result<bool, Error> {
-        if self.exposed(&run.namespace, Some(&run.agent)).await?.is_empty() {
+    /// Only the recorded decision lets an answer out. The catalog in force can take that back.
+    async fn may_go_to_an_app(&self, run: &Run) -> Result<bool, Error> {
+        let cleared = run.stop.as_ref().is_some_and(|stop| stop.exposed.is_some());
+        if !cleared || self.exposed(run.namespace(), Some(&run.agent)).await?.is_empty() {
             return Ok(false);
         }
-        let in_force = self.in_force(&run.namespace).await?.entry.event;
+        let in_force = self.in_force(run.namespace()).await?.entry.event;
         Ok(
-            matches!(in_force, Event::Policy { rules: Some(rules), .. } if run.class <= rules.exposed_max_class),
+            matches!(in_force, Event::Policy { rules: Some(rules), .. } if run.history.class <= rules.exposed_max_class),
         )
     }
 }
@@ -94,7 +96,7 @@ impl AppApi for Ledger {
             let run = self.started_by(run, by).await?;
             let view = run.view();
             if view.has_stopped() || !waiter.again().await {
-                let with_answer = view.phase.is_finished() && self.may_go_to_an_app(&view).await?;
+                let with_answer = view.phase.is_finished() && self.may_go_to_an_app(&run).await?;
                 // A substrate's error text may quote anything that the run sent.
                 return Ok(RunView { detail: None, ..self.view(&run, with_answer).await? });
             }

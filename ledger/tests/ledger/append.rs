@@ -47,6 +47,7 @@ async fn decisions_that_break_the_policy_are_refused(store: Store) {
         Event::Tool { policy, label: label(Public), facts, permission: Permission::Allowed },
         Event::Analysis { policy, label: label(Public), analyzer: "base".into() },
         Event::Stopped(Stop { status: Some(policy), ..Stop::new(Phase::Succeeded, Restricted) }),
+        Event::Stopped(Stop { exposed: Some(policy), ..Stop::new(Phase::Succeeded, Restricted) }),
     ] {
         assert_eq!(node.refusal(&claim, event).await, Cause::DoesNotFollow);
     }

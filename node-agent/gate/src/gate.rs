@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use aedile_crds::{AgentSpec, Phase};
-use aedile_ledger::{Event, Payload, Reason, Receipt, Record, api::Claim, entry::Stop};
+use aedile_ledger::{Event, Payload, Reason, Receipt, Record, api::Claim};
 use aedile_policies::{Label, redact::Mapping};
 use serde::Serialize;
 
@@ -66,11 +66,10 @@ impl Gate {
         self.state.next()
     }
 
-    /// Ends the run with its answer, and decides whether that may go into a Run's status.
+    /// Ends the run with its answer, and decides where that may go.
     pub async fn succeed(&mut self, perimeter: &Arc<Perimeter>) -> Result<(), Halt> {
         let class = self.classify(perimeter).class();
-        let status = (class <= perimeter.policy.rules.status_max_class).then_some(perimeter.digest);
-        let stop = Stop { detail: self.state.answer, status, ..Stop::new(Phase::Succeeded, class) };
+        let stop = perimeter.success(class, self.state.answer, self.state.agent.exposed);
         self.commit(Event::Stopped(stop), None).await.map(drop)
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use aedile_crds::Class;
-use aedile_ledger::Digest;
+use aedile_crds::{Class, Phase};
+use aedile_ledger::{Digest, entry::Stop};
 use aedile_policies::{BadGlob, DenyRules, EffectivePolicy, Label, classify::Classifier};
 
 pub struct Perimeter {
@@ -21,6 +21,14 @@ impl Perimeter {
         classifier: Arc<Classifier>,
     ) -> Result<Self, BadGlob> {
         Ok(Self { deny: DenyRules::new(&policy.material.deny)?, digest, policy, classifier })
+    }
+
+    /// The stop of a run that has its answer in the entry `detail`. It decides whether that may go into a
+    /// Run's status, and to an app if the agent or workflow `is_exposed`.
+    pub(crate) fn success(&self, class: Class, detail: Option<u32>, is_exposed: bool) -> Stop {
+        let (rules, up_to) = (&self.policy.rules, |most: Class| (class <= most).then_some(self.digest));
+        let exposed = up_to(rules.exposed_max_class).filter(|_| is_exposed);
+        Stop { detail, status: up_to(rules.status_max_class), exposed, ..Stop::new(Phase::Succeeded, class) }
     }
 
     /// The provenance of the file at `/FOLDER/…`. A folder that is gone is the strictest case.

@@ -274,6 +274,56 @@ async fn another_node_takes_over_a_fan_out_and_repeats_no_item() {
 }
 
 #[tokio::test]
+async fn an_item_that_succeeded_is_not_timed_out_by_a_node_that_takes_over_late() {
+    let mut world = World::with_lease(Duration::from_secs(1)).await;
+    world.workflows = yaml(
+        "main: {steps: [{name: a, agent: clerk, message: done, timeout: 1s, retries: 10, retryDelay: 10ms}]}",
+    );
+    world.all_answer(obey);
+    let first = world.start().await;
+    first.link.cut_at(|entry: &Entry| matches!(entry.event, Event::Joined { .. }));
+    let run = world.launch(json!({})).await;
+    first.link.until_stuck().await;
+    let attempts = world.spawns(run).await.len();
+    // The deadline is then past, however slow the machine is.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+
+    let _second = world.start().await;
+
+    assert_eq!(world.until(run, Phase::is_finished).await.answer.as_deref(), Some("done"));
+    assert_eq!(world.spawns(run).await.len(), attempts);
+}
+
+#[tokio::test]
+async fn an_app_gets_only_an_answer_that_the_log_cleared_for_it_and_the_policy_still_does() {
+    let mut world =
+        World::with_workflows("main: {exposed: true, steps: [{name: a, agent: clerk, message: hi}]}").await;
+    let _worker = world.start().await;
+    let cleared = async |world: &World, run| {
+        world.until(run, Phase::is_finished).await;
+        let Some(Event::Stopped(stop)) = world.events(run).await.pop() else { panic!("it has not stopped") };
+        let view = api::AppApi::outcome(&world.ledger, run, Duration::ZERO, "test").await.unwrap();
+        (stop.exposed.is_some(), view.answer.is_some())
+    };
+    assert_eq!(cleared(&world, world.launch(json!({})).await).await, (true, true));
+    assert_eq!(cleared(&world, world.submit("hi", None).await).await, (false, false), "it is not exposed");
+
+    world.agent["exposed"] = true.into();
+    world.publish().await;
+    let low = world.submit("hi", Some(Class::Internal)).await;
+    let high = world.submit("hi", Some(Class::Restricted)).await;
+    assert_eq!([cleared(&world, low).await, cleared(&world, high).await], [(true, true), (false, false)]);
+
+    world.policy["exposedMaxClass"] = "restricted".into();
+    world.publish().await;
+    assert_eq!(cleared(&world, high).await, (false, false));
+    world.policy["exposedMaxClass"] = "public".into();
+    world.publish().await;
+    assert_eq!(cleared(&world, low).await, (true, false));
+    world.assert_verifies().await;
+}
+
+#[tokio::test]
 async fn the_shared_time_ends_a_call_that_is_under_way() {
     let world = World::with_workflows(
         "main: {budget: {wallClock: 100ms}, steps: [{name: a, agent: clerk, message: x}]}",

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use aedile_crds::{Budget, Class, Phase};
-use aedile_ledger::{Entry, Event, Payload, Reason, Record, RunId, api::Children, entry::Stop};
+use aedile_crds::{Budget, Class, Definitions};
+use aedile_ledger::{Entry, Event, Payload, Reason, Record, RunId, api::Children};
 use aedile_policies::{Caps, Label};
 
 use crate::{
@@ -20,6 +20,7 @@ pub(super) struct Books {
     journal: Journal,
     /// As the Workflow states it.
     budget: Budget,
+    is_exposed: bool,
     /// The entries and bytes that await the next commit.
     deferred: (usize, usize),
     /// Spent by the run and all under it, when the ledger last said.
@@ -36,8 +37,10 @@ pub struct Awaited {
 }
 
 impl Books {
-    pub fn new(journal: Journal, budget: Budget) -> Self {
-        Self { journal, budget, deferred: (0, 0), wall_clock_ms: 0 }
+    pub fn new(journal: Journal, definitions: &Definitions) -> Self {
+        let (budget, is_exposed) =
+            definitions.spec().map(|spec| (spec.budget, spec.exposed)).unwrap_or_default();
+        Self { journal, budget, is_exposed, deferred: (0, 0), wall_clock_ms: 0 }
     }
 
     pub fn entry(&self, event: Event) -> Entry {
@@ -76,8 +79,7 @@ impl Books {
     /// Ends the run with its answer. `label` is that of all that the run has seen.
     pub async fn succeed(&mut self, text: String, label: &Label, perimeter: &Perimeter) -> Result<(), Halt> {
         let class = label.class().max(perimeter.classifier.label(&text).class());
-        let status = (class <= perimeter.policy.rules.status_max_class).then_some(perimeter.digest);
-        let stop = Stop { detail: Some(self.journal.next()), status, ..Stop::new(Phase::Succeeded, class) };
+        let stop = perimeter.success(class, Some(self.journal.next()), self.is_exposed);
         self.journal
             .write(vec![(Event::Stopped(stop), Some(Payload::new(&Note::new(text))?))])
             .await

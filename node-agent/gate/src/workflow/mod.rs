@@ -15,7 +15,7 @@ use std::{mem, sync::Arc, time::Duration};
 
 use aedile_crds::{Class, Definitions, Phase, StepState, StepStatus, Target};
 use aedile_ledger::{
-    Event, Payload, Reason,
+    Event, Payload, Reason, RunId,
     api::{Children, Claim},
     entry::{MAX_OPEN_CHILDREN, Submitted},
 };
@@ -41,14 +41,19 @@ impl WorkflowGate {
         let class = claim.journal.first().and_then(|first| first.entry().ok()?.event.class());
         match Journal::open(claim, recorder, State::fold).await? {
             Some((journal, Ok(state))) => {
-                let budget = state.definitions.spec().map(|spec| spec.budget).unwrap_or_default();
-                Ok(Some(Self { state, books: Books::new(journal, budget) }))
+                Ok(Some(Self { books: Books::new(journal, &state.definitions), state }))
             }
             Some((mut journal, Err(ending))) => {
                 journal.stop(ending, class.unwrap_or(Class::Public), None).await.map(|()| None)
             }
             None => Ok(None),
         }
+    }
+
+    /// The children that the next [`advance`](Self::advance) gives up on, unless they are joined first.
+    pub fn overdue(&self) -> Vec<RunId> {
+        let now = books::now();
+        self.state.deadlines.iter().take_while(|(due, _)| *due <= now).map(|(_, child)| *child).collect()
     }
 
     /// Does all that can be done now, and commits it. None, if that was to end the run with its answer.

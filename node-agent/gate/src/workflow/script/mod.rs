@@ -55,8 +55,7 @@ impl ScriptGate {
     /// Rebuilds a claimed run. One that cannot be read is held, and gets no gate.
     pub async fn open(claim: Claim, recorder: Arc<Recorder>) -> Result<Option<Self>, Halt> {
         Ok(Journal::open(claim, recorder, State::fold).await?.map(|(journal, state)| {
-            let books =
-                Books::new(journal, state.definitions.spec().map(|spec| spec.budget).unwrap_or_default());
+            let books = Books::new(journal, &state.definitions);
             Self { state, books, process: Process::default() }
         }))
     }
