@@ -50,6 +50,7 @@ fn one_expression_keeps_its_type_and_text_around_it_makes_text() {
         (json!(r#"${ {'}': "\"}"} }"#), json!({"}": "\"}"})),
         (json!("${inputs.?absent.orValue('none')}"), json!("none")),
         (json!("${json('[1, 2]').filter(n, n > 1).map(steps, steps * 2)}"), json!([4])),
+        (json!("${[1].all(n, n > 0) && [1].exists(n, n > 0) && [1].exists_one(n, n > 0)}"), json!(true)),
         (json!("$5, $${HOME} and {braces}"), json!("$5, ${HOME} and {braces}")),
     ] {
         assert_eq!(render(template.clone(), inputs.clone()), Ok(expected), "{template}");
@@ -105,6 +106,8 @@ fn each_fault_of_a_graph_is_named_at_its_field() {
         ("message: '${}'", "it is not CEL"),
         ("message: '${inputs.a'", "is not closed"),
         ("message: '${shout(1)}'", r#"there is no function "shout""#),
+        ("message: '${inputs.?a.optMap(a, a).orValue(1)}'", "there is no optMap()"),
+        ("message: '${optional.of(inputs).optFlatMap(all, all.?a)}'", "there is no optMap()"),
         ("when: inputs.a", "spec.steps[1].when: must be one ${...} expression"),
         ("forEach: 'a ${1}'", "spec.steps[1].forEach: must be a list or one"),
         ("message: '${steps.b.output}'", "in a cycle: b, b"),

@@ -72,6 +72,10 @@ impl Binder<'_> {
                     }
                 }
             }
+            // A list macro has the author's text only in its range and its step. Any other would hide what it reads.
+            Expr::Comprehension(each) if each.accu_var != meter::ACCUMULATOR => {
+                return Err("there is no optMap() or optFlatMap(); use has() or orValue()".into());
+            }
             Expr::Comprehension(each) => {
                 self.visit(&mut each.iter_range, depth)?;
                 let outer = self.locals.len();

@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 64 << 20;
 /// What any value counts for, besides its text.
 const VALUE_BYTES: usize = 32;
 /// What the macros call their result. The interpreter appends to it in place.
-const ACCUMULATOR: &str = "@result";
+pub(super) const ACCUMULATOR: &str = "@result";
 
 thread_local! {
     /// The interpreter gives a function no state of its own. None, once the limit has been passed.
