@@ -6,8 +6,10 @@
 
 mod audit;
 mod batch;
+mod completions;
 mod draft;
 mod exit;
+mod init;
 mod keeping;
 mod key;
 mod ledger;
@@ -16,11 +18,16 @@ mod options;
 mod output;
 mod package;
 mod policy;
+mod progress;
+#[cfg(test)]
+mod reference;
 mod runs;
+mod schema;
 mod serve;
 mod session;
 mod signals;
 mod status;
+mod telemetry;
 mod usage;
 mod verify;
 mod why;
@@ -29,7 +36,6 @@ mod words;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tracing_subscriber::EnvFilter;
 
 use crate::{exit::Exit, options::Options};
 
@@ -49,6 +55,8 @@ struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Write starter manifests for a model server that you already run
+    Init(init::Init),
     /// Ask an agent, and follow the run to its answer
     Run(runs::Run),
     /// Run an agent or a workflow for each row of a table, or each file of a folder
@@ -107,6 +115,10 @@ enum Command {
     Key(key::Command),
     /// Show the tokens and cost that were spent, and the quotas
     Usage(usage::Usage),
+    /// Print the JSON Schema with which editors complete manifests
+    Schema,
+    /// Print the script with which a shell completes these commands
+    Completions(completions::Completions),
     /// Run a node-agent, as a pool's pod does
     Node(serve::node::Args),
     /// Run the operator, as its pod does
@@ -116,6 +128,9 @@ enum Command {
 impl Command {
     async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         match self {
+            Self::Init(command) => command.run(options).await,
+            Self::Schema => schema::run(),
+            Self::Completions(completions) => completions.run(command()),
             Self::Run(command) => command.run(options).await,
             Self::Batch(command) => command.run(options).await,
             Self::Runs(command) => command.run(options).await,
@@ -167,7 +182,7 @@ async fn run() -> ExitCode {
             return if error.use_stderr() { Exit::Usage } else { Exit::Success }.into();
         }
     };
-    start_logging(cli.command.runs_in_a_pod());
+    let _telemetry = telemetry::Telemetry::start(cli.command.runs_in_a_pod());
     let exit = cli.command.run(&cli.options).await.unwrap_or_else(|error| {
         let prefix = output::paint(output::BAD.bold(), "error:");
         output::note(format_args!("{prefix} {}", output::text(&format!("{error:#}"))));
@@ -176,20 +191,13 @@ async fn run() -> ExitCode {
     exit.into()
 }
 
+fn command() -> clap::Command {
+    options::accept_files(Cli::command())
+}
+
 fn parse() -> Result<Cli, clap::Error> {
-    let matches = options::accept_files(Cli::command()).try_get_matches()?;
+    let matches = command().bin_name(options::program()).try_get_matches()?;
     let mut cli = Cli::from_arg_matches(&matches)?;
     cli.options.files = options::files_given(&matches);
     Ok(cli)
-}
-
-fn start_logging(in_a_pod: bool) {
-    let default = if in_a_pod { "warn,aedile=info" } else { "off" };
-    let filter = EnvFilter::try_from_env("AEDILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-    // These log what they carry: messages, pages, and the hosts that a model names.
-    let silent = ["h2", "html5ever", "hyper_util", "reqwest", "rmcp", "rustls"];
-    let filter =
-        silent.iter().flat_map(|name| format!("{name}=off").parse()).fold(filter, EnvFilter::add_directive);
-    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(anstream::stderr);
-    if in_a_pod { logger.json().flatten_event(true).init() } else { logger.init() }
 }

@@ -72,8 +72,14 @@ impl Options {
         let given = given.into_iter().chain(self.files.iter().map(|file| ("-f", Some(text(file)))));
         let quoted =
             given.filter_map(|(flag, value)| Some(format!(" {flag} {}", shlex::try_quote(&value?).ok()?)));
-        ["aedile".to_owned()].into_iter().chain(quoted).collect()
+        [program().to_owned()].into_iter().chain(quoted).collect()
     }
+}
+
+/// What the user typed to start this program. kubectl runs a plugin by the name of its file.
+pub fn program() -> &'static str {
+    let file = std::env::args_os().next().map(PathBuf::from);
+    if file.is_some_and(|file| file.ends_with("kubectl-aedile")) { "kubectl aedile" } else { "aedile" }
 }
 
 /// Adds `-f` at every level. As a global option, one after the subcommand would silently replace those

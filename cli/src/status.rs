@@ -1,11 +1,11 @@
 //! `aedile status`: what there is, what is wrong, and what to do about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aedile_crds::Phase;
 use aedile_ledger::{
-    Error, VerifierKey,
-    api::{Fleet, Health, Organisation, RunFilter},
+    Error, Reason, VerifierKey,
+    api::{Fleet, Health, Organisation, Quota, QuotaView, RunFilter, UsageFilter},
 };
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -22,6 +22,7 @@ const UNFINISHED: [Phase; 5] = [Phase::Pending, Phase::Running, Phase::Queued, P
 
 /// It has only what the caller may see.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Status {
     key: VerifierKey,
     logs: Vec<Organisation>,
@@ -29,6 +30,9 @@ struct Status {
     /// Whose runs were counted. Without one, those of all.
     namespace: Option<String>,
     runs: BTreeMap<Phase, u64>,
+    /// Of the Queued runs, those that wait for a quota.
+    over_quota: u64,
+    quotas: Vec<QuotaView>,
     problems: Vec<Problem>,
 }
 
@@ -57,18 +61,25 @@ impl Status {
         };
         // The fleet takes the same right as the runs of all namespaces.
         let namespace = (fleet.is_none() || options.namespace.is_some()).then(|| session.namespace.clone());
-        let mut runs = BTreeMap::new();
+        let (mut runs, mut over_quota) = (BTreeMap::new(), 0);
         for phase in UNFINISHED {
             let filter =
                 RunFilter { namespace: namespace.clone(), phase: Some(phase), ..RunFilter::default() };
-            runs.insert(phase, session.matching_runs(filter).try_fold(0, async |sum, _| Ok(sum + 1)).await?);
+            let reasons: Vec<_> =
+                session.matching_runs(filter).map_ok(|run| run.reason).try_collect().await?;
+            over_quota += reasons.iter().filter(|reason| **reason == Some(Reason::Quota)).count() as u64;
+            runs.insert(phase, reasons.len() as u64);
         }
+        let usage =
+            session.api.usage(UsageFilter { namespace: namespace.clone(), ..UsageFilter::default() }).await?;
         Ok(Self {
             key,
             logs: session.api.organisations().await?,
             fleet,
             namespace,
             runs,
+            over_quota,
+            quotas: usage.quotas,
             problems: Vec::new(),
         })
     }
@@ -97,15 +108,35 @@ impl Status {
                 );
             }
         }
+        for (server, pool, fault) in
+            self.servers().filter_map(|(name, pool, tools)| Some((name, pool, tools.err()?)))
+        {
+            report(
+                format!("In the pool {pool}, the MCP server {server} {fault}."),
+                "Check its entry in the Policy's mcpServers. The node's log has the server's own words."
+                    .to_owned(),
+            );
+        }
+        let raise =
+            format!("Wait, or raise the Policy's limits. `{aedile} usage {scope}` shows who spent it.");
+        // A minute's requests are back before anyone could act.
+        let daily = self.quotas.iter().filter(|it| it.quota != Quota::RequestsPerMinute);
+        for QuotaView { namespace, quota, .. } in daily.filter(|it| it.used >= it.limit) {
+            report(format!("The {quota} of {namespace} is spent until midnight UTC."), raise.clone());
+        }
+        if self.over_quota > 0 {
+            report(format!("{} waiting for a quota.", count(self.over_quota, "run")), raise);
+        }
         let unattended = self.fleet.as_ref().is_some_and(|fleet| !fleet.nodes.iter().any(|node| node.live));
         for (&phase, &number) in self.runs.iter().filter(|(_, number)| **number > 0) {
             let (what, advice) = match phase {
                 Phase::Held => {
                     ("held", format!("`{aedile} why RUN` has the cause; fix it, then `{aedile} resume RUN`"))
                 }
-                Phase::Waiting => {
-                    ("waiting for a person", format!("Settle each with `{aedile} answer RUN done|redo`"))
-                }
+                Phase::Waiting => (
+                    "waiting for a person",
+                    format!("`{aedile} approvals {scope}` shows what is asked, and how to answer"),
+                ),
                 _ if unattended && embedded => {
                     ("left by its command", format!("Continue each with `{aedile} resume RUN`"))
                 }
@@ -120,6 +151,14 @@ impl Status {
             );
         }
         problems
+    }
+
+    /// Each MCP server's name and pool, with the number of its tools or why they are not known.
+    fn servers(&self) -> impl Iterator<Item = (&str, &str, Result<usize, &String>)> {
+        self.fleet.iter().flat_map(|fleet| &fleet.servers).filter_map(|(key, tools)| {
+            let (pool, name) = key.rsplit_once('/')?.0.split_once('/')?;
+            Some((name, pool, tools.as_ref().map(BTreeSet::len)))
+        })
     }
 
     fn describe(&self) -> String {
@@ -137,14 +176,27 @@ impl Status {
                 vec!["likewise".to_owned()],
             ),
         };
+        let servers = self.servers().map(|(name, pool, tools)| {
+            let state =
+                tools.map_or_else(|fault| paint(BAD, line(fault)), |tools| count(tools as u64, "tool"));
+            format!("{} in pool {}: {state}", line(name), line(pool))
+        });
+        let quotas = self.quotas.iter().map(|QuotaView { namespace, quota, used, limit, .. }| {
+            let percent = used.saturating_mul(100).checked_div(*limit).unwrap_or(100);
+            format!("{}: {percent}% of {quota}", line(namespace))
+        });
         let sections = [
             ("Ledger", vec![self.key.to_string()], ""),
             ("Logs", logs.collect(), "none that you may read"),
             ("Nodes", nodes, "none"),
             ("Substrates", substrates, "no live node reports on any"),
+            ("MCP servers", servers.collect(), ""),
+            ("Quotas", quotas.collect(), ""),
             ("Runs", vec![runs.collect::<Vec<_>>().join(", ") + &of], ""),
         ];
-        let rows = sections.into_iter().flat_map(|(heading, lines, otherwise)| {
+        let shown =
+            sections.into_iter().filter(|(_, lines, otherwise)| !lines.is_empty() || !otherwise.is_empty());
+        let rows = shown.flat_map(|(heading, lines, otherwise)| {
             let headings = std::iter::once(paint(BOLD, heading)).chain(std::iter::repeat(String::new()));
             headings.zip(if lines.is_empty() { vec![otherwise.to_owned()] } else { lines }).map(Into::into)
         });
@@ -191,10 +243,25 @@ mod tests {
             fleet: Some(Fleet { nodes: Vec::new(), substrates: substrates.into(), ..Fleet::default() }),
             namespace: None,
             runs: [(Phase::Pending, 2), (Phase::Held, 0)].into(),
+            over_quota: 0,
+            quotas: Vec::new(),
             problems: Vec::new(),
         };
         let problems: Vec<_> = status.diagnose("aedile", false).into_iter().map(|it| it.problem).collect();
         assert_eq!(problems, ["No node can use the substrate far: Timeout.", "2 runs with no live node."]);
+        let servers = [
+            ("shared/tickets/1a", Err("cannot be reached".into())),
+            ("shared/wiki/2b", Ok(["wiki__find".into()].into())),
+        ];
+        status.fleet = Some(Fleet {
+            servers: servers.map(|(key, tools)| (key.into(), tools)).into(),
+            ..Fleet::default()
+        });
+        assert_eq!(
+            status.diagnose("aedile", false)[0].problem,
+            "In the pool shared, the MCP server tickets cannot be reached."
+        );
+        assert!(status.describe().contains("wiki in pool shared: 1 tool"));
         status.fleet = None;
         assert!(status.diagnose("aedile", false).is_empty());
     }

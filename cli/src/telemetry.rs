@@ -18,11 +18,15 @@ impl Telemetry {
     pub fn start(in_a_pod: bool) -> Self {
         let default = if in_a_pod { "warn,aedile=info" } else { "off" };
         let filter = EnvFilter::try_from_env("AEDILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-        let filter = SILENT.iter().flat_map(|name| format!("{name}=off").parse()).fold(filter, EnvFilter::add_directive);
+        let filter = SILENT
+            .iter()
+            .flat_map(|name| format!("{name}=off").parse())
+            .fold(filter, EnvFilter::add_directive);
         let logs = tracing_subscriber::fmt::layer().with_writer(anstream::stderr);
         let logs = if in_a_pod { logs.json().flatten_event(true).boxed() } else { logs.boxed() };
 
-        let is_wanted = ENDPOINTS.iter().any(|name| std::env::var_os(name).is_some_and(|url| !url.is_empty()));
+        let is_wanted =
+            ENDPOINTS.iter().any(|name| std::env::var_os(name).is_some_and(|url| !url.is_empty()));
         let exporter = is_wanted.then(|| SpanExporter::builder().with_http().build()).transpose();
         let fault = exporter.as_ref().err().map(ToString::to_string);
         let provider = exporter.ok().flatten().map(|exporter| {
@@ -31,7 +35,11 @@ impl Telemetry {
         });
         let traces = provider.as_ref().map(|provider| {
             let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("aedile"));
-            let bare = layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false);
+            let bare = layer
+                .with_location(false)
+                .with_threads(false)
+                .with_target(false)
+                .with_tracked_inactivity(false);
             bare.with_filter(Targets::new().with_target(TRACE, Level::TRACE))
         });
         tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).init();

@@ -12,6 +12,7 @@ use crate::{
     draft::Draft,
     exit::{Exit, Usage},
     options::Options,
+    progress::{self, Extent},
     session::{CitedRules, Session},
     words::{self, count},
 };
@@ -58,14 +59,16 @@ pub(super) async fn export(
     org: &str,
     closed: Option<u32>,
     out: &Path,
+    options: &Options,
 ) -> anyhow::Result<Outcome> {
     let mut draft = Draft::of(out)?;
-    let (mut export, log) = match closed {
+    let (export, log) = match closed {
         Some(generation) => {
             (session.api.export_closed(org, generation).await?, format!("closed log {generation}"))
         }
         None => (session.api.export(org).await?, "the log".to_owned()),
     };
+    let mut export = progress::show(export, &format!("Exporting {org}"), Extent::Unknown, options);
     while let Some(bytes) = export.try_next().await? {
         draft.write(&bytes)?;
     }

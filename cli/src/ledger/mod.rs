@@ -70,7 +70,7 @@ impl Command {
         let outcome = match self {
             Self::Export { out, closed, log } => {
                 Session::with(options, async |it| {
-                    evidence::export(it, &log.org(it, options).await?, closed, &out).await
+                    evidence::export(it, &log.org(it, options).await?, closed, &out, options).await
                 })
                 .await
             }

@@ -110,7 +110,8 @@ fn text_of(file: &Path) -> io::Result<String> {
         return Err(io::Error::other(format!("it is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        // Files that were joined with `cat` each bring their byte order mark.
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\n\u{feff}", "\n")),
         _ => Err(io::Error::other("it is not text in UTF-8; save it as UTF-8")),
     }
 }

@@ -91,8 +91,20 @@ items:
 ";
     let json = "{\n\t\"apiVersion\": \"aedile.dev/v1alpha1\", \"kind\": \"Agent\",\n\t\"metadata\": {\"name\": \"helper\"},\n\t\"spec\": {\"mission\": \"Réponds.\\nBriefly.\\n\"}\n}";
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for content in [AGENT.into(), windows.into_bytes(), utf16, helm.into_bytes(), kubectl.into(), json.into()]
-    {
+    let big_endian = windows.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let anchors = AGENT
+        .replace(
+            "  name: helper",
+            "  annotations: &shared {mission: &text \"Réponds.\\nBriefly.\\n\"}\n  name: helper",
+        )
+        .replace("  mission: |\n    Réponds.\n    Briefly.\n", "  <<: *shared\n  description: *text\n");
+    // What `cat` makes of two files from Windows.
+    let joined = format!(
+        "\u{feff}apiVersion: v1\r\nkind: Service\r\n{}",
+        windows.replacen("apiVersion", "---\r\napiVersion", 1)
+    );
+    let texts = [AGENT, &windows, &AGENT.replace('\n', "\r"), &helm, kubectl, json, &anchors, &joined];
+    for content in texts.map(Vec::from).into_iter().chain([utf16, big_endian]) {
         let project = Project::with(&[
             ("m/matters/not-a-manifest.yaml", "{"),
             ("m/.swap.yaml", "{"),
@@ -141,6 +153,17 @@ spec:
         ]
     );
     assert!(errors[errors.len() - 1].contains("not valid YAML"), "{errors:?}");
+}
+
+#[test]
+fn a_repeated_key_and_an_alias_of_nothing_say_where() {
+    let errors = |end| Project::with(&[("m/a.yaml", &format!("{AGENT}{end}"))]).errors();
+    assert_eq!(errors("  mission: Again.\n"), ["a.yaml:9: spec: the key `mission` is repeated from line 6"]);
+    let dangling = errors("  tools: *tools\n");
+    assert!(
+        dangling[0].starts_with("a.yaml:9: spec.tools: ") && dangling[0].contains("anchor"),
+        "{dangling:?}"
+    );
 }
 
 #[test]

@@ -21,6 +21,7 @@ use crate::{
     exit::{Exit, Usage},
     options::Options,
     output,
+    progress::{self, Extent},
     session::Session,
 };
 
@@ -61,9 +62,9 @@ fn checkpoint(given: &str) -> Result<Checkpoint, String> {
 impl Verify {
     pub async fn run(self, options: &Options) -> anyhow::Result<Exit> {
         let findings = match (&self.bundle, &self.proof, &self.key) {
-            (Some(bundle), _, Some(key)) => vec![self.offline(bundle, key).await?],
+            (Some(bundle), _, Some(key)) => vec![self.offline(bundle, key, options).await?],
             (_, Some(proof), Some(key)) => vec![check_proof(proof, key)?],
-            _ => Session::with(options, async |session| self.live(session).await).await?,
+            _ => Session::with(options, async |session| self.live(session, options).await).await?,
         };
         let verified = !findings.iter().any(|finding| matches!(finding, Finding::Faulty { .. }));
         if options.json {
@@ -79,15 +80,18 @@ impl Verify {
         Ok(if verified { Exit::Success } else { Exit::Failed })
     }
 
-    async fn offline(&self, bundle: &Path, key: &VerifierKey) -> anyhow::Result<Finding> {
+    async fn offline(&self, bundle: &Path, key: &VerifierKey, options: &Options) -> anyhow::Result<Finding> {
         let name = bundle.display().to_string();
         let unreadable = move |error| Error::Invalid(format!("cannot read {name}: {error}"));
         let file = tokio::fs::File::open(bundle).await.map_err(&unreadable)?;
+        let metadata = file.metadata().await.map_err(&unreadable)?;
+        let extent = if metadata.is_file() { Extent::Bytes(metadata.len()) } else { Extent::Unknown };
         let export = ReaderStream::with_capacity(file, READ_AT_ONCE).map_err(unreadable).boxed();
+        let export = progress::show(export, "Verifying", extent, options);
         Ok(Finding::of_log(None, Vec::new(), verify(export, key, self.since.as_ref()).await?))
     }
 
-    async fn live(&self, session: &Session) -> anyhow::Result<Vec<Finding>> {
+    async fn live(&self, session: &Session, options: &Options) -> anyhow::Result<Vec<Finding>> {
         let key = match &self.key {
             Some(key) => key.clone(),
             None => session.api.verifier_key().await?,
@@ -100,10 +104,13 @@ impl Verify {
         let (mut findings, mut since) = (Vec::new(), self.since.as_ref());
         for org in &orgs {
             let since = since.take_if(|since| since.org() == org);
-            let export = session.api.export(org).await?;
+            let log = readable.iter().find(|log| log.name == *org);
+            let extent = log.map_or(Extent::Unknown, |log| Extent::Entries(log.entries));
+            let export =
+                progress::show(session.api.export(org).await?, &format!("Verifying {org}"), extent, options);
             let result =
                 verify(export, &key, since).await.with_context(|| format!("cannot read the log of {org}"))?;
-            let closed = readable.iter().find(|log| log.name == *org).map(|log| log.closed.clone());
+            let closed = log.map(|log| log.closed.clone());
             findings.push(Finding::of_log(Some(org), closed.unwrap_or_default(), result));
         }
         // A log that has vanished must not pass for one that was extended.

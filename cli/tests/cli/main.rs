@@ -15,6 +15,7 @@ mod people;
 mod policy;
 mod reach;
 mod run;
+mod starting;
 mod status;
 mod stopping;
 mod tamper;

@@ -1,5 +1,7 @@
 //! `status`, and the filters of `runs` that it points to.
 
+use serde_json::json;
+
 use crate::desk::{Desk, assert_says};
 
 #[tokio::test]
@@ -20,4 +22,20 @@ async fn a_held_run_is_a_problem_and_the_advice_finds_it() {
         async |filter| desk.aedile(&format!("runs --json {filter}")).await.json(0).as_array().unwrap().len();
     assert_eq!(found("--agent reviewer --phase succeeded").await, 1);
     assert_eq!(found("--agent writer").await, 0);
+}
+
+#[tokio::test]
+async fn a_request_and_a_spent_quota_are_problems() {
+    let mut desk = Desk::new().await;
+    desk.policy["tools"]["ask"] = json!(["file_read"]);
+    desk.policy["limits"] = json!({"tokensPerDay": 100_000});
+    desk.script_a_review();
+    desk.run("Fee?").await.exited(7);
+    let waiting = desk.aedile("status").await.exited(3).stdout;
+    assert_says(&waiting, &["default: 0% of tokensPerDay", "1 run waiting for a person", "approvals -A"]);
+
+    desk.policy["limits"] = json!({"tokensPerDay": 0});
+    desk.run("Fee? --timeout 1s").await.exited(4);
+    let spent = desk.aedile("status").await.exited(3).stdout;
+    assert_says(&spent, &["The tokensPerDay of default is spent", "usage -A"]);
 }

@@ -27,10 +27,10 @@ const RIGHTS: [&str; 10] = [
 #[test]
 fn the_document_in_docs_is_the_generated_one() {
     let generated = format!("{:#}\n", openapi());
-    if std::env::var_os("UPDATE").is_some() {
+    if std::env::var_os("AEDILE_REGENERATE").is_some() {
         std::fs::write(KEPT, &generated).unwrap();
     }
-    assert!(std::fs::read_to_string(KEPT).unwrap() == generated, "run this test with UPDATE=1");
+    assert!(std::fs::read_to_string(KEPT).unwrap() == generated, "run this test with AEDILE_REGENERATE=1");
 }
 
 /// A release with something of everything in the namespace `cases` of the organisation `legal`.
