@@ -22,10 +22,14 @@ lint: ## rustfmt, clippy, shellcheck, helm lint, ruff and mypy
 
 test-unit: build ## The crates' own tests
 	e2e/postgres.sh
+	e2e/mcp/install.sh
 	$(CARGO_TEST)
 
 test-embedded: build ## The binary, without a cluster
 	e2e/model/install.sh
+	e2e/clients/install.sh
+	e2e/console/install.sh
+	e2e/console/browser.sh
 	e2e/console/test.sh --install
 	$(CARGO_TEST) --test embedded -- $(ONLY)
 
