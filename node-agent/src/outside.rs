@@ -23,7 +23,7 @@ use tokio::time::timeout;
 use crate::{Context, catalog::Snapshot, heartbeat};
 
 /// For the ledger's last notices, and again for the webhooks to take them.
-const FAREWELL: Duration = Duration::from_secs(2);
+const FAREWELL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Outside {
     pub servers: Directory,

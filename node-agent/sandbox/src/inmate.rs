@@ -23,8 +23,9 @@ const OPEN_FILES: u64 = 1024;
 /// Address space that runtimes and allocators map without using it. The kernel refuses what is past
 /// the limit plus this; the supervisor holds the tree to the limit itself.
 const UNUSED_MEMORY: u64 = 2 << 30;
-/// The node and the supervisor come first for the processor.
-const NICENESS: i32 = 10;
+/// The node and the supervisor come first for the processor, by three to one. Any more would have a busy
+/// node run its programs into their time limits.
+const NICENESS: i32 = 5;
 
 /// Returns the exit code, unless the program took this process over.
 pub fn run(plan: &Plan, helpers: &[Helper]) -> io::Result<i32> {

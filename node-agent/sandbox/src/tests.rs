@@ -169,7 +169,7 @@ async fn each_limit_stops_the_tree() {
         (format!("{hold} & {hold} & {hold}").as_str(), Limit::Memory),
         ("for i in {1..12}; do sleep 600 & done; wait", Limit::Tasks),
         ("for i in 1 2 3; do head -c 500000 /dev/zero >$i; done; sleep 600", Limit::Disk),
-        ("exec head -c 2000000 /dev/zero >big", Limit::Disk),
+        ("exec env --default-signal=XFSZ head -c 2000000 /dev/zero >big", Limit::Disk),
         ("yes", Limit::Output),
         ("yes >&2", Limit::Output),
     ] {

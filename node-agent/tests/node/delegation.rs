@@ -91,14 +91,18 @@ async fn below_bounded_nothing_starts_until_a_person_approves_each_plan() {
 #[tokio::test]
 async fn the_critic_gets_two_more_plans_and_all_share_one_budget() {
     // A round is eight model calls: the plan, two for each read, the comparison, the answer and the critic.
-    for (passes, budget, reason, steps) in
-        [(3, 24, None, 24), (4, 99, Some(Reason::NotAccepted), 24), (3, 11, Some(Reason::BudgetSteps), 11)]
-    {
+    // When one step finds the budget spent, the other's last call may be cancelled before it is sent.
+    for (passes, budget, reason, steps) in [
+        (3, 24, None, 24..=24),
+        (4, 99, Some(Reason::NotAccepted), 24..=24),
+        (3, 11, Some(Reason::BudgetSteps), 10..=11),
+    ] {
         let mut world = planning("bounded", passes).await;
         world.agent["budget"] = json!({"steps": budget});
         let _worker = world.start().await;
         let ended = world.ask("Compare the fees.").await;
-        assert_eq!((ended.reason, world.outside.calls().len() + world.inside.calls().len()), (reason, steps));
+        let calls = world.outside.calls().len() + world.inside.calls().len();
+        assert!(ended.reason == reason && steps.contains(&calls), "{calls} calls: {ended:?}");
         assert_eq!(ended.answer.is_some_and(|answer| answer.contains("Compared")), reason.is_none());
     }
 }

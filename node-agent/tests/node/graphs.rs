@@ -105,6 +105,18 @@ async fn spent(world: &World, root: RunId) -> (u32, u32) {
     (steps, tool_calls)
 }
 
+/// The nested workflows that did not succeed. Such a one may have ended before it heard from a step.
+async fn cut_short(world: &World, root: RunId) -> Vec<String> {
+    let (mut pending, mut names) = (world.spawns(root).await, Vec::new());
+    while let Some(spawn) = pending.pop() {
+        let view = world.ledger.run(spawn.child, false).await.unwrap();
+        let name = view.agent.strip_prefix("workflow/").filter(|_| view.phase != Phase::Succeeded);
+        names.extend(name.map(str::to_owned));
+        pending.extend(world.spawns(spawn.child).await);
+    }
+    names
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn no_graph_passes_its_budget_or_lowers_a_label() {
     let mut world = World::with_workflows("{}").await;
@@ -139,10 +151,12 @@ async fn no_graph_passes_its_budget_or_lowers_a_label() {
             "seed {seed}: {answered} {steps} {tool_calls}"
         );
 
+        let cut_short = cut_short(&world, view.run).await;
         let read: Vec<_> = calls
             .iter()
             .filter(|(call, _)| !call.tool_results().is_empty())
             .map(|(call, _)| tag(call))
+            .filter(|tag| !cut_short.iter().any(|name| tag.starts_with(&format!("{name}-"))))
             .collect();
         let read: Vec<_> = read.iter().map(String::as_str).collect();
         for (call, cleared) in &calls {

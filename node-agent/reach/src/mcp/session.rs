@@ -29,8 +29,8 @@ use super::{
 use crate::Answer;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-/// Starting and listing, which take no longer than a call may. It covers the ten seconds for which an older
-/// server may ignore `server/discover`.
+/// Connecting and listing over HTTP, which take no longer than a call may. It covers the ten seconds for
+/// which an older server may ignore `server/discover`.
 const MAX_OPENING: Duration = Duration::from_secs(20);
 const MAX_PAGES: usize = 64;
 const MAX_RECONNECTS: usize = 3;
@@ -74,14 +74,17 @@ fn call_timeout(server: &McpServer) -> Duration {
     server.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0)
 }
 
+/// A program starts as slowly as its node is busy, so it has all the time of a call.
+fn opening_timeout(server: &McpServer) -> Duration {
+    if server.url.is_some() { call_timeout(server).min(MAX_OPENING) } else { call_timeout(server) }
+}
+
 async fn opening<T>(
     server: &McpServer,
     dialler: &Dialler,
     work: impl Future<Output = Result<T, Fault>>,
 ) -> Result<T, Fault> {
-    let done = timeout(call_timeout(server).min(MAX_OPENING), work)
-        .await
-        .unwrap_or_else(|_| Err(Fault::new(TIMEOUT, "")));
+    let done = timeout(opening_timeout(server), work).await.unwrap_or_else(|_| Err(Fault::new(TIMEOUT, "")));
     done.map_err(|fault| Hidden::of(server, dialler).in_fault(fault))
 }
 
@@ -215,7 +218,7 @@ impl Session {
             return true;
         }
         let ping = self.service.send_request(ClientRequest::PingRequest(PingRequest::default()));
-        match timeout(call_timeout(server).min(MAX_OPENING), ping).await {
+        match timeout(opening_timeout(server), ping).await {
             Ok(Err(ServiceError::McpError(error))) => error.code == ErrorCode::METHOD_NOT_FOUND,
             answered => matches!(answered, Ok(Ok(_))),
         }
