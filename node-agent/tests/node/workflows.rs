@@ -263,13 +263,14 @@ async fn another_node_takes_over_a_fan_out_and_repeats_no_item() {
     let list: Vec<_> = (0..6).map(|item| item.to_string()).collect();
     let run = world.launch(json!({"list": list})).await;
     first.link.until_stuck().await;
+    let before = world.asked().len();
 
     let _second = world.start().await;
 
     assert_eq!(answer(&world.until(run, Phase::is_finished).await), json!(list));
     assert_eq!(world.spawns(run).await.len(), list.len());
-    assert_eq!(world.asked()[..3], list[..3]);
-    assert!(world.asked()[3..].iter().all(|message| !list[..3].contains(message)));
+    let asked = world.asked();
+    assert!(list[..3].iter().all(|item| asked[..before].contains(item) && !asked[before..].contains(item)));
     world.assert_verifies().await;
 }
 
