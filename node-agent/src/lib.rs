@@ -33,6 +33,7 @@ pub use packages::unpack;
 use prometheus::Registry;
 use tokio::{sync::Mutex, task::JoinSet};
 use tokio_util::sync::CancellationToken;
+pub use toolbox::foresight::foresee;
 
 use crate::{catalog::Catalog, live::Live, metrics::Metrics, runs::Runs};
 

@@ -1,12 +1,15 @@
 //! The cases of a `PolicyTest`, and what the gate would decide for each.
 
-use aedile_crds::Class;
+use aedile_crds::{Class, JsonObject};
 use aedile_gate::Perimeter;
+use aedile_node::foresee;
 use aedile_policies::{
-    Form, Health, Label, Placement, PlacementFacts, ToolFacts, Write, permit, place, redact::Mapping,
+    Form, Health, Label, Placement, PlacementFacts, ToolFacts, Write, catalog::FILE_TOOLS, permit, place,
+    redact::Mapping,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::outcome::{Decision, Outcome};
 
@@ -27,6 +30,9 @@ pub struct Case {
     pub path: Option<String>,
     /// Makes this a case about a tool call, and not a model call.
     pub tool: Option<String>,
+    /// The arguments of a tool that takes no `path`.
+    #[serde(default)]
+    arguments: JsonObject,
     /// The Run's own class.
     class: Option<Class>,
     #[serde(default)]
@@ -70,8 +76,10 @@ impl Case {
         if let Some(class) = self.class {
             label.add_source("run", class, false);
         }
-        if let Some(tool) = &self.tool {
-            return self.tool_call(perimeter, tool, &label);
+        if self.tool.is_some() {
+            label.join(&perimeter.classifier.label(&json!(self.arguments).to_string()));
+            let facts = self.tool_facts(perimeter).unwrap_or_default();
+            return Decision::permission(&label, permit(&perimeter.policy.rules, &label, &facts));
         }
         if let Some(path) = &self.path {
             label.join(&perimeter.source(path));
@@ -80,7 +88,8 @@ impl Case {
     }
 
     /// The agent has every grant and consent, so that the policy alone is tested.
-    fn tool_call(&self, perimeter: &Perimeter, tool: &str, label: &Label) -> Decision {
+    pub fn tool_facts(&self, perimeter: &Perimeter) -> Result<ToolFacts, String> {
+        let tool = self.tool.as_deref().unwrap_or_default();
         let write = |folder: &str| Write { folder: folder.to_owned(), granted: true };
         let facts = ToolFacts {
             tool: Some(tool.to_owned()),
@@ -89,7 +98,7 @@ impl Case {
             write: self.folder().filter(|_| aedile_tools::writes(tool)).map(write),
             ..ToolFacts::default()
         };
-        Decision::permission(label, permit(&perimeter.policy.rules, label, &facts))
+        if FILE_TOOLS.contains(&tool) { Ok(facts) } else { foresee(perimeter, &json!(self.arguments), facts) }
     }
 
     /// Where the text is redacted or briefed, the substrate is the one that gets the result.

@@ -174,7 +174,7 @@ impl Differ<'_> {
                 (Decision::placement(label, placement), Decision::placement(now, &place(rules, now, &facts)))
             }
             Event::Tool { label, facts, permission, .. } => {
-                let facts = ToolFacts { denied_by: self.denied_by(review, facts), ..facts.clone() };
+                let facts = self.tool_facts(review, facts).unwrap_or_else(|| facts.clone());
                 let now = relabelled.as_ref().unwrap_or(label);
                 (
                     Decision::permission(label, *permission),
@@ -187,10 +187,11 @@ impl Differ<'_> {
     }
 
     /// The folders are not on this machine, so a path resolves to its spelling in the call and no further.
-    fn denied_by(&self, review: &Review, recorded: &ToolFacts) -> Option<String> {
-        let (Some(call), Some(agent)) = (review.call(), review.agent()) else {
-            return recorded.denied_by.clone();
-        };
+    fn tool_facts(&self, review: &Review, recorded: &ToolFacts) -> Option<ToolFacts> {
+        let (call, agent) = (review.call()?, review.agent()?);
+        if !aedile_policies::catalog::FILE_TOOLS.contains(&call.name.as_str()) {
+            return aedile_node::foresee(&self.proposed, &call.arguments, recorded.clone()).ok();
+        }
         let folders = Folders::new(agent.folders.iter().map(|grant| Grant {
             name: grant.name.clone(),
             root: PathBuf::new(),
@@ -198,7 +199,8 @@ impl Differ<'_> {
             class: aedile_crds::Class::Restricted,
         }));
         let prepared = aedile_tools::prepare(&folders, call).ok()?;
-        self.proposed.deny.denying(&call.name, prepared.subjects()).map(str::to_owned)
+        let denied_by = self.proposed.deny.denying(&call.name, prepared.subjects()).map(str::to_owned);
+        Some(ToolFacts { denied_by, ..recorded.clone() })
     }
 }
 

@@ -1,10 +1,12 @@
 //! `aedile policy effective`.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use aedile_crds::{Class, ClassificationRule, TimeSpan};
 use aedile_ledger::Event;
-use aedile_policies::{Material, PlacementRule, Rules};
+use aedile_policies::{
+    Caps, Material, PlacementRule, Rules, ServerRule, catalog::BUILT_IN_TOOLS, names_tool,
+};
 use serde::Serialize;
 
 use super::policy_of;
@@ -99,9 +101,17 @@ fn describe(Effective { namespace, rules, material }: &Effective) -> String {
         format!("{id}: {} on {}", rule.tool, rule.argument.as_deref().unwrap_or("anything"))
     });
     section("denied", denied.collect());
-    section("limits", vec![limits(rules)]);
+    section("commands", material.iter().flat_map(|material| &material.commands).map(list).collect());
+    section("servers", servers(rules));
+    section("hosts", hosts(rules, material.as_ref()));
+    let skills = material.iter().flat_map(|material| material.skills.values());
+    let skills =
+        skills.map(|skill| format!("{}{}", skill.name, if skill.trusted { ": trusted" } else { "" }));
+    section("skills", skills.collect());
+    section("limits", limits(rules));
     section("retention", rules.retention_ms.map(span).into_iter().collect());
     section("run status", vec![format!("answers up to {}", rules.status_max_class)]);
+    section("apps", vec![format!("answers up to {}", rules.exposed_max_class)]);
     format!(
         "{}\n{}",
         output::paint(output::BOLD, format_args!("namespace {namespace}")),
@@ -142,25 +152,50 @@ fn placement(rules: &Rules, class: Class) -> String {
 }
 
 fn tools(rules: &Rules) -> String {
-    let allowed = aedile_tools::specs().iter().map(|tool| &tool.name).filter(|name| rules.tools.allows(name));
-    let annotate = |name: &String| {
-        if aedile_policies::names_tool(&rules.tools.ask, name) {
-            format!("{name} (asks)")
-        } else {
-            name.clone()
-        }
-    };
-    list(allowed.map(annotate))
+    let of_others = rules.tools.allow.iter().flatten().map(String::as_str).filter(|name| name.contains("__"));
+    let named: BTreeSet<_> = BUILT_IN_TOOLS.into_iter().chain(of_others).collect();
+    let annotate =
+        |name| if names_tool(&rules.tools.ask, name) { format!("{name} (asks)") } else { name.to_owned() };
+    list(named.into_iter().filter(|name| rules.tools.allows(name)).map(annotate))
 }
 
-fn limits(Rules { limits, .. }: &Rules) -> String {
+fn servers(rules: &Rules) -> Vec<String> {
+    let describe = |(name, ServerRule { clearance, class, .. })| {
+        format!("{name}: takes up to {clearance}, answers {class}")
+    };
+    rules.servers.clone().into_iter().map(describe).collect()
+}
+
+fn hosts(rules: &Rules, material: Option<&Material>) -> Vec<String> {
+    let describe = |(id, clearance)| match material.and_then(|material| material.hosts.get(id)) {
+        Some(host) => {
+            format!("{id}: {} up to {clearance}{}", host.host, if host.private { ", private" } else { "" })
+        }
+        None => format!("{id}: up to {clearance}"),
+    };
+    rules.hosts.iter().map(describe).collect()
+}
+
+fn caps(caps: Caps) -> impl Iterator<Item = String> {
     let stated = [
-        limits.steps.map(|steps| format!("{steps} steps")),
-        limits.tool_calls.map(|calls| format!("{calls} tool calls")),
-        limits.wall_clock_ms.map(span),
-        limits.concurrent_runs.map(|runs| format!("{runs} runs at once")),
+        caps.steps.map(|steps| format!("{steps} steps")),
+        caps.tool_calls.map(|calls| format!("{calls} tool calls")),
+        caps.wall_clock_ms.map(span),
+        caps.tokens.map(|tokens| format!("{tokens} tokens")),
     ];
-    list(stated.into_iter().flatten())
+    stated.into_iter().flatten()
+}
+
+fn limits(Rules { limits, .. }: &Rules) -> Vec<String> {
+    let others = [
+        (limits.workflow != Caps::default()).then(|| format!("a workflow: {}", list(caps(limits.workflow)))),
+        limits.max_autonomy.map(|autonomy| format!("autonomy up to {}", word(&autonomy))),
+        limits.concurrent_runs.map(|runs| format!("{runs} runs at once")),
+        limits.tokens_per_day.map(|tokens| format!("{tokens} tokens a day")),
+        limits.cost_per_day.map(|millionths| format!("a cost of {} a day", millionths as f64 / 1e6)),
+        limits.requests_per_minute.map(|requests| format!("{requests} model calls a minute")),
+    ];
+    [list(caps(limits.agent()))].into_iter().chain(others.into_iter().flatten()).collect()
 }
 
 fn span(milliseconds: u64) -> String {

@@ -1,7 +1,8 @@
 //! `aedile policy test`.
 
+use aedile_crds::RESERVED_SERVERS;
 use aedile_gate::Perimeter;
-use aedile_policies::catalog::BUILT_IN_TOOLS;
+use aedile_policies::catalog::{BUILT_IN_TOOLS, FILE_TOOLS};
 use serde::Serialize;
 
 use super::{
@@ -101,9 +102,16 @@ fn slips(case: &Case, manifests: &Manifests, perimeter: &Perimeter) -> Vec<(&'st
         }
     };
     case.down.iter().for_each(|name| require("down", "Substrate", name, &substrates));
-    case.tool.iter().for_each(|name| require("tool", "tool", name, &BUILT_IN_TOOLS));
+    let servers = perimeter.policy.rules.servers.keys().map(String::as_str).chain(RESERVED_SERVERS);
+    let servers: Vec<_> = servers.collect();
+    case.tool.iter().for_each(|name| match name.split_once("__") {
+        Some((server, _)) => require("tool", "MCP server", server, &servers),
+        None => require("tool", "tool", name, &BUILT_IN_TOOLS),
+    });
     case.folder().iter().for_each(|name| require("path", "folder", name, &folders));
-    if case.folder().is_none() && (case.path.is_some() || case.tool.is_some()) {
+    slips.extend(case.tool_facts(perimeter).err().map(|fault| ("arguments", fault)));
+    let needs_path = case.tool.as_deref().is_some_and(|tool| FILE_TOOLS.contains(&tool));
+    if case.folder().is_none() && (case.path.is_some() || needs_path) {
         slips.push(("path", "must be a path such as /FOLDER/file".into()));
     }
     if case.expect == Expectation::default() {

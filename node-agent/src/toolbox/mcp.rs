@@ -159,7 +159,7 @@ fn source(scope: &Scope<'_>, server: &McpServer) -> Label {
 }
 
 /// Any argument may be a URL, a command or a path to the server, so deny rules see them all.
-fn strings(value: &Value) -> Vec<String> {
+pub(super) fn strings(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
         Value::Array(items) => items.iter().flat_map(strings).collect(),

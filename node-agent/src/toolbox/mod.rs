@@ -8,6 +8,7 @@ mod code;
 mod command;
 mod family;
 mod files;
+pub mod foresight;
 mod keeping;
 mod mcp;
 mod person;

@@ -104,3 +104,30 @@ async fn nothing_passes_by_accident() {
     desk.policy["classification"]["rules"] = json!([{"class": "restricted", "termsFrom": terms}]);
     assert_says(&offline(&desk, "test").await.exited(1).stderr, &["add a Secret \"clients\""]);
 }
+
+#[tokio::test]
+async fn hosts_servers_and_commands_are_decided_from_a_call_s_arguments() {
+    let mut desk = Desk::new().await;
+    guard_accounts(&mut desk);
+    let deny = json!([{"tool": "*", "argument": "https://wiki.test/admin*"}]);
+    desk.policy["tools"] = json!({"allow": ["*"], "commands": ["wc *"], "deny": deny});
+    desk.policy["hosts"] = json!([{"host": "wiki.test"}]);
+    desk.policy["mcpServers"] = json!([{"name": "tickets", "url": "https://tickets.test"}]);
+    let cases = [
+        ("web_read", json!({"url": "https://wiki.test/a"}), "allowed"),
+        ("web_read", json!({"url": "https://wiki.test/admin"}), "refused"),
+        ("http_fetch", json!({"url": "https://other.test"}), "refused"),
+        ("web_search", json!({"query": "fees"}), "refused"),
+        ("tickets__open", json!({"title": "Fees"}), "allowed"),
+        ("tickets__open", json!({"title": IBAN}), "refused"),
+        ("bash_executor", json!({"command": "wc a"}), "allowed"),
+        ("bash_executor", json!({"command": "wc a; id"}), "asked"),
+    ];
+    let case = |(tool, arguments, outcome)| json!({"name": tool, "tool": tool, "arguments": arguments, "expect": {"outcome": outcome}});
+    add_cases(&mut desk, json!(cases.map(case)));
+    assert_says(&offline(&desk, "test").await.exited(0).stdout, &["8 cases, 0 failed"]);
+    assert_says(
+        &offline(&desk, "effective").await.exited(0).stdout,
+        &["commands wc *", "tickets: takes up to public, answers public", "wiki.test up to public"],
+    );
+}
