@@ -2,7 +2,7 @@
 
 use aedile_ledger::{
     Error, Reason,
-    api::{MAX_PAGE, Request, RequestFilter},
+    api::{Request, RequestFilter},
     entry::Asked,
 };
 use serde_json::Value;
@@ -47,7 +47,8 @@ pub async fn open(session: &Session, mut filter: RequestFilter) -> Result<Vec<Re
     let mut all = Vec::<Request>::new();
     loop {
         let page = session.api.requests(filter.clone(), true).await?;
-        let is_last = page.len() < MAX_PAGE as usize;
+        // A page is also cut by its size, so only an empty one is the last.
+        let is_last = page.is_empty();
         all.extend(page);
         filter.after = all.last().map(|request| request.id.run);
         if is_last {

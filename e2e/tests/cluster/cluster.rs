@@ -24,7 +24,7 @@ const HELM_UPGRADE: &str =
     "upgrade --install aedile --namespace aedile-system --reset-values --force-conflicts --wait --timeout 4m";
 
 /// How many tests share the cluster at once. All start together, and wait here for their turn.
-const SIDE_BY_SIDE: usize = 7;
+const SIDE_BY_SIDE: usize = 4;
 
 static TURNS: RwLock<()> = RwLock::const_new(());
 static SEATS: Semaphore = Semaphore::const_new(SIDE_BY_SIDE);

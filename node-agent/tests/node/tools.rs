@@ -1,6 +1,6 @@
 //! Tools through the gate, and the budget.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use aedile_crds::{Class, Phase};
 use aedile_ledger::{Reason, UserApi, entry::Answer};
@@ -11,17 +11,17 @@ use serde_json::json;
 use crate::world::{IBAN, World, read, script, write, yaml};
 
 #[tokio::test]
-async fn the_catalog_knows_every_tool_that_is_offered() {
+async fn the_catalog_knows_exactly_the_tools_that_are_offered() {
     let mut world = World::new().await;
     (world.agent["tools"], world.agent["memory"], world.policy["tools"]) =
         (json!(["*"]), json!(true), yaml("allow: ['*']"));
+    let skill = "---\nname: tone\ndescription: How we write.\n---\nBe brief.";
+    world.config_maps.skills.insert("tone".into(), [("SKILL.md".into(), skill.into())].into());
+    (world.policy["skills"], world.agent["skills"]) = (yaml("[{name: tone, trusted: true}]"), json!(["*"]));
     let _worker = world.start().await;
     world.ask("Hello").await;
-    let offered = world.outside.calls()[0].tool_names();
-    assert!(
-        offered.len() > 4 && offered.iter().all(|name| BUILT_IN_TOOLS.contains(&name.as_str())),
-        "{offered:?}"
-    );
+    let offered: BTreeSet<_> = world.outside.calls()[0].tool_names().into_iter().collect();
+    assert_eq!(offered, BUILT_IN_TOOLS.map(String::from).into());
 }
 
 #[tokio::test]
