@@ -130,14 +130,12 @@ impl Ledger {
             tracing::warn!(namespace, workflow, %time, why, "a scheduled time started no run");
             Ok(None)
         };
-        if let Some(previous) = cursor.run
-            && !self.load_run(previous).await?.phase().is_finished()
-        {
-            match schedule.overlap {
-                Overlap::Skip => return left_out("the previous run has not ended"),
-                Overlap::Replace => drop(self.cancel(previous, &by).await?),
-                Overlap::Allow => {}
-            }
+        let unfinished = match cursor.run {
+            Some(run) if !self.load_run(run).await?.phase().is_finished() => Some(run),
+            _ => None,
+        };
+        if unfinished.is_some() && schedule.overlap == Overlap::Skip {
+            return left_out("the previous run has not ended");
         }
         let previous = cursor.previous.map(|previous| time_of(previous).to_string());
         let Ok(inputs) = schedule_inputs(schedule, &time.to_string(), previous.as_deref()) else {
@@ -148,17 +146,27 @@ impl Ledger {
             agent: Target::Workflow(workflow).to_string(),
             message: inputs.to_string(),
             key: Some(time.to_string()),
-            by,
+            by: by.clone(),
             ..Submission::default()
         };
-        match self.accept(submission).await {
-            Ok(view) => Ok(Some(view.run)),
-            Err(Error::KeyReused(run)) => Ok(Some(run)),
+        let run = match self.accept(submission).await {
+            Ok(view) => view.run,
+            Err(Error::KeyReused(run)) => run,
             Err(error @ (Error::Invalid(_) | Error::TooLarge { .. } | Error::UnknownAgent { .. })) => {
-                left_out(&error.to_string())
+                return left_out(&error.to_string());
             }
-            Err(error) => Err(error),
+            Err(error) => return Err(error),
+        };
+        if let Some(previous) = unfinished.filter(|previous| *previous != run) {
+            // A time that comes again, after the clock was set back, must not displace a later one's run.
+            if self.load_run(run).await?.phase().is_finished() {
+                return Ok(None);
+            }
+            if schedule.overlap == Overlap::Replace {
+                self.cancel(previous, &by).await?;
+            }
         }
+        Ok(Some(run))
     }
 }
 

@@ -70,7 +70,7 @@ async fn overlap_skips_or_replaces() {
         [("skip", &[Phase::Pending][..]), ("replace", &[Phase::Cancelled, Phase::Pending])]
     {
         let world = scheduled(Store::Sqlite, json!({"cron": "0 * * * *", "overlap": overlap})).await;
-        look(&world, &["00:30:00", "01:00:00", "02:00:00"]).await;
+        look(&world, &["00:30:00", "01:00:00", "02:00:00", "00:10:00", "01:00:00"]).await;
         assert_eq!(fired(&world).await.iter().map(|(phase, _)| *phase).collect::<Vec<_>>(), phases);
     }
 }
