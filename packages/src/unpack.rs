@@ -16,7 +16,7 @@ pub const CODE_FOLDER: &str = "code";
 pub const SITE_FOLDER: &str = "site";
 
 macro_rules! sdk {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../sdk/src/aedile/", $name)))),*] };
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../sdk/", $name)))),*] };
 }
 
 /// The binary carries the SDK, so that a node and the code that it runs never disagree.
