@@ -18,12 +18,14 @@ import time
 import urllib.request
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "aedile"
 MOST_TOKENS = 64
+AT_ONCE = 8
 VALID, REPAIRED, INVALID, PROSE = OUTCOMES = ("valid", "valid on repair", "invalid", "no call")
 RIGHT = "right tool"
 NAMES = [
@@ -68,7 +70,7 @@ def llama_server() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     model = CACHE / "model/smollm2-135m-q8_0.gguf"
-    options = f"--host 127.0.0.1 --port {port} -t 1 -c 4096 -np 1 --offline".split()
+    options = f"--host 127.0.0.1 --port {port} -t 1 -c {2048 * AT_ONCE} -np {AT_ONCE} --offline".split()
     command = [str(CACHE / "llama/bin/llama-server"), "-m", str(model), *options]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
@@ -160,15 +162,17 @@ def measure(aedile: Path, url: str, capabilities: list[str], count: int) -> Coun
                 return PROSE
             return next((step["tool"] for step in steps if step["outcome"] == "allowed"), None)
 
-        counts = Counter[str]()
-        for wanted, message in itertools.islice(tasks(), count):
+        def outcomes(task: tuple[str, str]) -> list[str]:
+            wanted, message = task
             if tool := called("once", message):
-                counts[PROSE if tool == PROSE else VALID] += 1
+                outcome = PROSE if tool == PROSE else VALID
             else:
                 tool = called("twice", message)
-                counts[REPAIRED if tool in WORDINGS else INVALID] += 1
-            counts[RIGHT] += tool == wanted
-        return counts
+                outcome = REPAIRED if tool in WORDINGS else INVALID
+            return [outcome, RIGHT] if tool == wanted else [outcome]
+
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            return Counter(itertools.chain(*pool.map(outcomes, itertools.islice(tasks(), count))))
 
 
 def main() -> None:

@@ -273,7 +273,7 @@ pub async fn kill(pods: &[Value]) {
         .await;
     }
     let names: Vec<_> = pods.iter().map(name_of).collect();
-    kubectl(&format!("delete pods --namespace {SYSTEM} {}", names.join(" "))).ok().await;
+    kubectl(&format!("delete pods --grace-period 1 --namespace {SYSTEM} {}", names.join(" "))).ok().await;
 }
 
 /// A node that drops every packet and is given no new pod, until this is dropped.

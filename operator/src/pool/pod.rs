@@ -43,6 +43,9 @@ impl Pod {
         node_agent["ports"] = json!([{"name": "metrics", "containerPort": health::PORT}]);
         node_agent["livenessProbe"] = liveness("/healthz");
         node_agent["readinessProbe"] = readiness("/readyz");
+        // A container's first process ignores a SIGTERM that comes before its handler, and would then outstay
+        // the whole grace period.
+        node_agent["lifecycle"] = json!({"preStop": {"sleep": {"seconds": 2}}});
         for name in ["token", "trust"] {
             push(&mut node_agent["volumeMounts"], own_mount(name));
         }
