@@ -190,7 +190,7 @@ impl Differ<'_> {
     fn tool_facts(&self, review: &Review, recorded: &ToolFacts) -> Option<ToolFacts> {
         let (call, agent) = (review.call()?, review.agent()?);
         if !aedile_policies::catalog::FILE_TOOLS.contains(&call.name.as_str()) {
-            return aedile_node::foresee(&self.proposed, &call.arguments, recorded.clone()).ok();
+            return aedile_node::foresee(self.proposed, &call.arguments, recorded.clone()).ok();
         }
         let folders = Folders::new(agent.folders.iter().map(|grant| Grant {
             name: grant.name.clone(),

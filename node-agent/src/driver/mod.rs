@@ -55,13 +55,19 @@ pub(crate) async fn drive(node: &Context, claim: Claim) {
         match aedile_gate::workflow::definitions(&claim)
             .map(|all| all.spec().is_some_and(|it| it.package.is_some()))
         {
-            Some(true) => return crate::script::drive(node, claim).await,
+            Some(true) => {
+                take_latest_packages(node).await?;
+                return crate::script::drive(node, claim).await;
+            }
             Some(false) => return workflow::drive(node, claim).await,
             None => {}
         }
         let Some(gate) = Gate::open(claim, node.recorder.clone(), node.lease.clone()).await? else {
             return Ok(());
         };
+        if !gate.agent().packages.is_empty() {
+            take_latest_packages(node).await?;
+        }
         follow(
             node,
             &mut Driver {
@@ -83,6 +89,12 @@ pub(crate) async fn drive(node: &Context, claim: Claim) {
         }
         Err(_) => tracing::debug!(%run, "the run is no longer this node's"),
     }
+}
+
+/// No decision cites a package, so the ledger could not refuse one from a catalog that the claim overtook.
+async fn take_latest_packages(node: &Context) -> Result<(), Halt> {
+    node.catalog.refresh(Duration::ZERO).await?;
+    Ok(())
 }
 
 #[async_trait]
