@@ -1,5 +1,7 @@
 //! The commands and manifests of the README, the tutorial and the examples, run as they are written.
 
+#![allow(clippy::unwrap_used)]
+
 use std::{
     env, fs,
     path::{Path, PathBuf},
