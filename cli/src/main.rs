@@ -39,6 +39,9 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::{exit::Exit, options::Options};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 usage or invalid manifest, 2 runtime error, 3 run or check failed,
 4 timeout, 5 cancelled, 6 held, 7 waiting for a person";
