@@ -37,9 +37,8 @@ test-cluster: cluster-possible build ## The binary and the chart on two nodes; O
 	e2e/postgres.sh
 	e2e/with-cluster.sh $(CARGO_TEST) --test cluster -- --test-threads 100 $(ONLY)
 
-bench: ## The crates' benchmarks
-	e2e/postgres.sh
-	cargo bench --locked --workspace --bench '*'
+bench: ## Time aedile beside its peers; ONLY=NAME picks benchmarks, and QUICK=1 is a short trial
+	@e2e/bench/run.sh $(ONLY)
 
 build:
 	@bash -c 'source e2e/lib.sh; check_prerequisites' make

@@ -17,7 +17,7 @@ shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh node-a
 helm lint --strict --quiet charts/aedile
 ruff format --check --quiet e2e examples sdk
 ruff check --quiet e2e examples sdk
-mypy --strict e2e/model e2e/bench/*.py
+mypy --strict e2e/model e2e/bench
 mypy --strict sdk/src examples/python
 e2e/console/bundle.sh --check
 cargo clippy --locked --workspace --all-targets -- --deny warnings
