@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Brings up a test cluster, unless it is up, and installs the chart with no values set, from the
-# binary that cargo last built. Run it again after a change to replace aedile's pods.
+# Brings up a test cluster, unless it is up, and installs the chart's `helm package` archive with no values
+# set, from the binary that cargo last built. Run it again after a change to replace aedile's pods.
 # With --for-tests, it also loads the stand-in for vLLM.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
@@ -33,7 +33,8 @@ fi
 if [[ ${1:-} == --for-tests ]]; then load vllm vllm; fi
 load aedile image
 kubectl delete pods --all
-helm upgrade --install aedile "$CHART" --reset-values --wait --timeout 5m --hide-notes || {
+helm package "$CHART" --destination "$archives"
+helm upgrade --install aedile "$archives"/aedile-*.tgz --reset-values --wait --timeout 5m --hide-notes || {
   kubectl get pods,events
   kubectl logs --selector app.kubernetes.io/name=aedile --all-containers --prefix --tail 30
   die "the chart did not become ready"
