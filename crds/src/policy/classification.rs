@@ -1,7 +1,6 @@
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::{Class, SecretKeyRef, validation::Checker};
 
@@ -96,8 +95,24 @@ fn even_odds() -> f64 {
 }
 
 /// A built-in detector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Detector {
     Iban,
     PaymentCard,
@@ -116,47 +131,11 @@ pub enum Detector {
 }
 
 impl Detector {
-    pub const ALL: [Self; 14] = [
-        Self::Iban,
-        Self::PaymentCard,
-        Self::Email,
-        Self::Phone,
-        Self::PrivateKey,
-        Self::ApiToken,
-        Self::ItFiscalCode,
-        Self::FrNir,
-        Self::DeTaxId,
-        Self::EsDni,
-        Self::NlBsn,
-        Self::GbNino,
-        Self::GbNhs,
-        Self::UsSsn,
-    ];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.as_array().expect("it has that length");
 
     /// The name that a Policy uses.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Iban => "iban",
-            Self::PaymentCard => "payment-card",
-            Self::Email => "email",
-            Self::Phone => "phone",
-            Self::PrivateKey => "private-key",
-            Self::ApiToken => "api-token",
-            Self::ItFiscalCode => "it-fiscal-code",
-            Self::FrNir => "fr-nir",
-            Self::DeTaxId => "de-tax-id",
-            Self::EsDni => "es-dni",
-            Self::NlBsn => "nl-bsn",
-            Self::GbNino => "gb-nino",
-            Self::GbNhs => "gb-nhs",
-            Self::UsSsn => "us-ssn",
-        }
-    }
-}
-
-impl fmt::Display for Detector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

@@ -15,7 +15,7 @@ const PURE_CRATES: [(&str, &str); 4] = [
 
 /// Add a crate here only if it does no I/O.
 const PURE_DEPENDENCIES: &str = "aedile-crds aedile-packages aedile-workflows aho-corasick base64 bytes cel \
-    ed25519-dalek encoding_rs globset hex jiff jsonschema k8s-openapi memchr percent-encoding regex \
+    ed25519-dalek encoding_rs globset hex jiff jsonschema memchr percent-encoding regex \
     regex-automata schemars serde serde_json serde_path_to_error sha2 thiserror \
     unicode-normalization url wildmatch yaml_serde zip";
 
