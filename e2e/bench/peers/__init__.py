@@ -5,16 +5,38 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from harness import CACHE, Server, nginx, output, started
+from harness import ANSWER, CACHE, Server, nginx, output, returning, started
+
+ANNONA = CACHE / "annona/bin/annona"
 
 
 def program(peer: str) -> list[str | Path]:
     return [CACHE / peer / "bin/python", "-Wignore", Path(__file__).with_name(f"with_{peer}.py")]
 
 
-def measure(peer: str, *words: str) -> dict[str, float]:
-    """The figures that a peer's program prints. Its home is the scratch folder."""
-    return dict(json.loads(output(*program(peer), *words, env={"HOME": str(Path.cwd())}).splitlines()[-1]))
+def at_home(*words: str | Path) -> str:
+    """Runs a peer with the scratch folder as its home."""
+    return output(*words, env={"HOME": str(Path.cwd())})
+
+
+def measure(peer: str, *words: object) -> dict[str, float]:
+    """The seconds, `wall` and `cpu`, that a peer's program reports."""
+    return dict(json.loads(at_home(*program(peer), *map(str, words)).splitlines()[-1]))
+
+
+@contextmanager
+def annona_set_up() -> Iterator[None]:
+    """Has Annona write its default policy, with four patterns, for a stand-in for Ollama."""
+    tags = returning({"models": [{"name": "stub"}]})
+    answer = returning({"message": {"role": "assistant", "content": ANSWER}, "done": True})
+    with nginx("ollama", f"if ($uri = /api/tags) {{ {tags} }} {answer}") as model:
+        at_home(ANNONA, "setup", "--yes", "--endpoint", model.url, "--model", "stub")
+        yield
+
+
+def annona(*words: object) -> dict[str, float]:
+    with annona_set_up():
+        return measure("annona", *words)
 
 
 @contextmanager

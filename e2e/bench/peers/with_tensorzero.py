@@ -1,6 +1,6 @@
 """Serves TensorZero in front of the model server at a URL, with nothing recorded, and prints its address."""
 
-# mypy: ignore-missing-imports
+# mypy: disable-error-code="import-not-found"
 import signal
 import sys
 from pathlib import Path
