@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Record, SecretKey, Signature};
+use crate::{Digest, PublicKey, Record, SecretKey, Signature};
 
 pub const MAX_BATCH_ENTRIES: usize = 4096;
 /// The most that the [`Record::size`]s of a batch may add up to. [`Batch::encode`] adds under 128 KiB.
@@ -14,13 +14,25 @@ pub struct Batch {
     pub(crate) org: String,
     pub(crate) records: Vec<Record>,
     pub(crate) signature: Signature,
+    /// The signer and the leaves, if [`sign`](Self::sign) made it. One that was decoded has yet to prove them.
+    pub(crate) signed_here: Option<(PublicKey, Vec<Digest>)>,
 }
 
 impl Batch {
     /// The records may be of many runs; those of one run must be in order.
     pub fn sign(key: &SecretKey, org: &str, records: Vec<Record>) -> Self {
         let leaves: Vec<_> = records.iter().map(Record::leaf).collect();
-        Self { org: org.to_owned(), signature: key.sign(&signed_message(org, &leaves)), records }
+        let signature = key.sign(&signed_message(org, &leaves));
+        Self { org: org.to_owned(), signature, records, signed_here: Some((key.public(), leaves)) }
+    }
+
+    /// The leaves of its records, if `key` signed exactly those.
+    pub(crate) fn leaves_signed_by(&mut self, key: PublicKey) -> Option<Vec<Digest>> {
+        if let Some((signer, leaves)) = self.signed_here.take() {
+            return (signer == key).then_some(leaves);
+        }
+        let leaves: Vec<_> = self.records.iter().map(Record::leaf).collect();
+        key.verifies(&signed_message(&self.org, &leaves), &self.signature).then_some(leaves)
     }
 
     pub fn org(&self) -> &str {

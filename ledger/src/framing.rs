@@ -45,7 +45,7 @@ fn decode(bytes: &[u8]) -> Option<Batch> {
         };
         records.push(Record { body, payload });
     }
-    rest.is_empty().then_some(Batch { org, records, signature: Signature(*signature) })
+    rest.is_empty().then_some(Batch { org, records, signature: Signature(*signature), signed_here: None })
 }
 
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -40,3 +40,8 @@ pub use entry::{Entry, Event, Payload, Reason, Record, RunId, StepId};
 pub use keys::{PublicKey, SecretKey, Signature};
 pub use service::{Config, Ledger, Timetable};
 pub use store::{Database, PostgresUrl, backup, move_to_postgres};
+
+/// What is under these locks is valid whatever a panic interrupted.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -4,7 +4,6 @@ use std::{fs, path::PathBuf, process::Stdio};
 
 use aedile_stub::{Reply, Stub};
 use serde_json::{Value, json};
-use sqlx::{ConnectOptions, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -69,8 +68,8 @@ impl Desk {
         fs::copy(self.path(backup), self.path("state/ledger.db")).unwrap();
     }
 
-    pub async fn database(&self) -> SqliteConnection {
-        SqliteConnectOptions::new().filename(self.path("state/ledger.db")).connect().await.unwrap()
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("state/ledger.db")).unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -3,7 +3,6 @@
 use aedile_stub::Reply;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use sqlx::Connection;
 use tokio::process::Child;
 
 use crate::desk::{Desk, Ended, assert_says};
@@ -76,10 +75,7 @@ async fn resume_does_not_wait_for_a_killed_commands_lease() {
     let desk = Desk::new().await;
     signal(stuck(&desk).await, Signal::KILL).await;
     // With a lease that never ends, only knowing of the death can free the run.
-    let mut database = desk.database().await;
-    let renew = sqlx::query("UPDATE nodes SET expires = $1").bind(i64::MAX).execute(&mut database);
-    assert_eq!(renew.await.unwrap().rows_affected(), 1);
-    database.close().await.unwrap();
+    assert_eq!(desk.database().execute("UPDATE nodes SET expires = $1", [i64::MAX]), Ok(1));
     assert_eq!(desk.aedile(&format!("resume {}", desk.latest_run().await)).await.exited(0).stdout, "ok\n");
 }
 

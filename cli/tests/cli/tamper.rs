@@ -3,7 +3,6 @@
 use std::fs;
 
 use aedile_ledger::Digest;
-use sqlx::{AssertSqlSafe, Connection};
 
 use crate::desk::{Desk, assert_says};
 
@@ -14,10 +13,8 @@ async fn every_change_to_the_database_is_named_live_and_in_an_export() {
     let desk = Desk::with_a_run().await;
     let (run, key) = (desk.latest_run().await, desk.key().await);
     desk.aedile("ledger backup --out honest.db").await.exited(0);
-    let mut connection = desk.database().await;
-    let select = sqlx::query_as("SELECT id, body FROM entries WHERE seq = 5");
-    let (id, body): (i64, String) = select.fetch_one(&mut connection).await.unwrap();
-    connection.close().await.unwrap();
+    let select = "SELECT id, body FROM entries WHERE seq = 5";
+    let (id, body): (i64, String) = desk.database().query_one(select, [], |row| row.try_into()).unwrap();
     let (next, forged) = (id + 1, body.replace(r#""placed":"inside""#, r#""placed":"outside""#));
     let leaf = Digest::leaf(forged.as_bytes());
 
@@ -46,9 +43,7 @@ async fn every_change_to_the_database_is_named_live_and_in_an_export() {
     for (change, named) in changes {
         desk.restore("honest.db");
         desk.aedile("verify").await.exited(0);
-        let mut connection = desk.database().await;
-        sqlx::raw_sql(AssertSqlSafe(change)).execute(&mut connection).await.unwrap();
-        connection.close().await.unwrap();
+        desk.database().execute_batch(&change).unwrap();
 
         assert_says(&desk.aedile("verify").await.exited(3).stdout, &["FAILED default:", &named]);
         desk.aedile("ledger export --out log.jsonl").await.exited(0);

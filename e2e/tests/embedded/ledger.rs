@@ -4,7 +4,6 @@ use std::fs;
 
 use aedile_e2e::{CANARY, Call, Report, binary, exit};
 use serde_json::Value;
-use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use crate::workspace::Workspace;
 
@@ -19,12 +18,11 @@ async fn verify_names_the_one_stored_entry_that_was_changed() {
     let (workspace, report) = one_run().await;
     workspace.aedile("verify").ok().await;
 
-    let options = SqliteConnectOptions::new().filename(workspace.path("state/ledger.db"));
-    let mut database = SqliteConnection::connect_with(&options).await.unwrap();
+    let database = rusqlite::Connection::open(workspace.path("state/ledger.db")).unwrap();
     let rewrite = r#"UPDATE entries SET body = replace(body, '"placed":"legal-outside"', '"placed":"legal-inside"')
                      WHERE body LIKE '%"placed":"legal-outside"%'"#;
-    assert_eq!(sqlx::query(rewrite).execute(&mut database).await.unwrap().rows_affected(), 1);
-    database.close().await.unwrap();
+    assert_eq!(database.execute(rewrite, []), Ok(1));
+    drop(database);
 
     let changed = &report.steps[0].id;
     let said = workspace.aedile("verify").exits(exit::FAILED).await.stdout;

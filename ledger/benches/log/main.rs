@@ -1,4 +1,5 @@
 //! `cargo bench -p aedile-ledger`: durable appends, whole runs, children, gateway calls, one commit's latency, and verification.
+//! With the word `append`, only the first.
 //!
 //! Every figure includes the node's side (serialising, hashing, signing) and goes through the public
 //! interfaces. The SQLite file is under `target/`. PostgreSQL shares the machine and its CPU time is not
@@ -192,6 +193,11 @@ async fn measure_all(database: Database) -> Result<usize> {
     ledger.publish(samples::catalog(&samples::resources(&[ORG]))).await?;
 
     measure("append", "entries", on_every_node(&ledger, 5, Node::long_runs)).await?;
+    if std::env::args().any(|word| word == "append") {
+        let entries = ledger.checkpoint(ORG).await?.size() as usize;
+        ledger.close().await?;
+        return Ok(entries);
+    }
     measure("model, tool, model", "runs", on_every_node(&ledger, 3, Node::short_runs)).await?;
     measure("one entry, one commit", "commits", lone_commits(&ledger)).await?;
 

@@ -10,7 +10,7 @@ use crate::entry::{MAX_ENTRY_BYTES, MAX_PAYLOAD_BYTES};
 use crate::store::entries::StoredEntry;
 use crate::{
     Batch, Digest, Entry, Error, Event, MAX_BATCH_BYTES, MAX_BATCH_ENTRIES, PublicKey, Receipt, Record,
-    RunId, StepId, batch, store,
+    RunId, StepId, store,
 };
 
 /// Room for the name of any Kubernetes object, with its kind.
@@ -50,15 +50,14 @@ impl Ledger {
 }
 
 /// Everything that needs no state, so that it takes none of the writer's time.
-fn check(batch: Batch, node: PublicKey) -> Result<Checked, Error> {
+fn check(mut batch: Batch, node: PublicKey) -> Result<Checked, Error> {
     if !(1..=MAX_BATCH_ENTRIES).contains(&batch.records.len()) {
         return Err(Error::Invalid(format!("a batch must have from 1 to {MAX_BATCH_ENTRIES} entries")));
     }
     Error::check_size("a batch", batch.records.iter().map(Record::size).sum(), MAX_BATCH_BYTES)?;
-    let leaves: Vec<_> = batch.records.iter().map(Record::leaf).collect();
-    if !node.verifies(&batch::signed_message(&batch.org, &leaves), &batch.signature) {
-        return Err(Error::Invalid("the batch is not signed by the key that the node enrolled".into()));
-    }
+    let leaves = batch
+        .leaves_signed_by(node)
+        .ok_or_else(|| Error::Invalid("the batch is not signed by the key that the node enrolled".into()))?;
     let entries = batch.records.iter().map(check_record).collect::<Result<_, _>>()?;
     Ok(Checked { batch, node, entries, leaves })
 }

@@ -33,7 +33,7 @@ pub(super) async fn run(
             std::future::pending().await
         };
         tokio::select! {
-            committed = writer::commit_all(&shared, db, jobs) => committed,
+            committed = writer::run(shared.clone(), db, jobs) => committed,
             never = chores => never,
         }
     };

@@ -41,7 +41,7 @@ mod user;
 mod writer;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -57,7 +57,7 @@ use self::transaction::Transaction;
 use self::writer::Queue;
 use crate::anchor::Anchor;
 use crate::store::{Database, Store};
-use crate::{Error, RunId, SecretKey};
+use crate::{Error, RunId, SecretKey, lock};
 
 /// Opening waits this long for what is due to be erased or woken. The rest is done in the background.
 const FIRST_SWEEP: Duration = Duration::from_secs(5);
@@ -176,11 +176,6 @@ impl Ledger {
     ) -> Result<T, Error> {
         self.queue.write(runs, change).await
     }
-}
-
-/// What is under these locks is valid whatever a panic interrupted.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn now() -> i64 {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Shared;
@@ -65,11 +66,28 @@ enum Failure {
 }
 
 /// Commits until the ledger is closed, every handle is dropped, or the database is no longer its own.
-pub(super) async fn commit_all(
-    shared: &Arc<Shared>,
-    db: Db,
-    mut queue: mpsc::Receiver<Job>,
-) -> Result<(), Error> {
+pub(super) async fn run(shared: Arc<Shared>, db: Db, queue: mpsc::Receiver<Job>) -> Result<(), Error> {
+    if !shared.store.blocks() {
+        return commit_all(&shared, db, queue).await;
+    }
+    let (runtime, (mut done, outcome)) = (Handle::current(), oneshot::channel());
+    let work = move || {
+        // It ends with the task that started it, as when the runtime shuts down.
+        let committed = runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = done.closed() => Ok(()),
+                committed = commit_all(&shared, db, queue) => committed,
+            }
+        });
+        drop(done.send(committed));
+    };
+    let started = std::thread::Builder::new().name("ledger-writer".into()).spawn(work);
+    started.map_err(|error| Error::Unavailable(format!("its writer cannot start: {error}")))?;
+    outcome.await.map_err(|_| Error::Unavailable("its writer died".into()))?
+}
+
+async fn commit_all(shared: &Arc<Shared>, db: Db, mut queue: mpsc::Receiver<Job>) -> Result<(), Error> {
     let mut kept = Some((db, Known::default()));
     let mut group = Vec::new();
     loop {
@@ -115,10 +133,11 @@ async fn commit(
 ) -> Result<(), Failure> {
     let _timer = shared.metrics.commit_seconds.start_timer();
     let reconnected = kept.is_none();
-    let (db, known) = match kept.take() {
+    let (mut db, known) = match kept.take() {
         Some(kept) => kept,
         None => (shared.store.writer().await.map_err(Failure::Group)?, Known::default()),
     };
+    db.block_caller();
     let mut transaction = Transaction::new(shared.clone(), db, known);
     let result = match transaction.begin().await {
         Ok(()) => apply_all(&mut transaction, reconnected, changes).await.map_err(Failure::Group),

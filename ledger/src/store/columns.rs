@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use rusqlite::ToSql;
+use rusqlite::types::{ToSqlOutput, ValueRef};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
-use sqlx::sqlite::{SqliteArguments, SqliteRow};
-use sqlx::{Decode, Postgres, Row as _, Sqlite};
+use sqlx::{Postgres, Row as _};
 use uuid::Uuid;
 
 use crate::entry::Salt;
@@ -21,19 +22,21 @@ pub enum Value {
     Text(Option<Arc<str>>),
 }
 
-type SqliteQuery = Query<'static, Sqlite, SqliteArguments>;
 type PostgresQuery = Query<'static, Postgres, PgArguments>;
 
-impl Value {
-    pub fn bind_to_sqlite(query: SqliteQuery, value: Self) -> SqliteQuery {
-        match value {
-            Self::Integer(value) => query.bind(value),
-            Self::Boolean(value) => query.bind(value),
-            Self::Blob(value) => query.bind(value),
-            Self::Text(value) => query.bind(value),
-        }
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Self::Integer(Some(number)) => ValueRef::Integer(*number),
+            Self::Boolean(Some(truth)) => ValueRef::Integer(i64::from(*truth)),
+            Self::Blob(Some(bytes)) => ValueRef::Blob(bytes),
+            Self::Text(Some(text)) => ValueRef::Text(text.as_bytes()),
+            _ => ValueRef::Null,
+        }))
     }
+}
 
+impl Value {
     pub fn bind_to_postgres(query: PostgresQuery, value: Self) -> PostgresQuery {
         match value {
             Self::Integer(value) => query.bind(value),
@@ -67,25 +70,61 @@ written!(Text: &str => Arc::from, &String => |text| text.as_str().into(), Arc<st
 written!(Blob: Vec<u8> => Vec::from);
 
 pub enum Row {
-    Sqlite(SqliteRow),
+    Sqlite(Vec<Cell>),
     Postgres(PgRow),
 }
 
+/// Text is kept as bytes, because a damaged file can hold any.
+pub enum Cell {
+    Null,
+    Integer(i64),
+    Bytes(Vec<u8>),
+}
+
 impl Row {
+    pub fn of_sqlite(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let cell = |column| match row.get_ref(column)? {
+            ValueRef::Integer(number) => Ok(Cell::Integer(number)),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Ok(Cell::Bytes(bytes.to_vec())),
+            ValueRef::Null | ValueRef::Real(_) => Ok(Cell::Null),
+        };
+        (0..row.as_ref().column_count()).map(cell).collect::<Result<_, _>>().map(Self::Sqlite)
+    }
+
     pub fn get<T: Column>(&self, column: usize) -> Result<T, Error> {
         T::read(self, column).ok_or_else(|| Error::Unusable(format!("a row is damaged in column {column}")))
     }
 
     /// Of a text or a blob.
     pub fn bytes(&self, column: usize) -> Option<&[u8]> {
-        self.decode(column)
-    }
-
-    fn decode<'r, T: Decode<'r, Sqlite> + Decode<'r, Postgres>>(&'r self, column: usize) -> Option<T> {
         match self {
-            Self::Sqlite(row) => row.try_get_unchecked(column).ok()?,
+            Self::Sqlite(cells) => match cells.get(column)? {
+                Cell::Bytes(bytes) => Some(bytes),
+                _ => None,
+            },
             Self::Postgres(row) => row.try_get_unchecked(column).ok()?,
         }
+    }
+
+    fn integer(&self, column: usize) -> Option<i64> {
+        match self {
+            Self::Sqlite(cells) => match cells.get(column)? {
+                Cell::Integer(number) => Some(*number),
+                _ => None,
+            },
+            Self::Postgres(row) => row.try_get_unchecked(column).ok()?,
+        }
+    }
+
+    fn boolean(&self, column: usize) -> Option<bool> {
+        match self {
+            Self::Sqlite(_) => self.integer(column).map(|number| number != 0),
+            Self::Postgres(row) => row.try_get_unchecked(column).ok()?,
+        }
+    }
+
+    fn text(&self, column: usize) -> Option<&str> {
+        std::str::from_utf8(self.bytes(column)?).ok()
     }
 }
 
@@ -95,27 +134,23 @@ pub trait Column: Sized {
 }
 
 macro_rules! read {
-    ($($name:ty => $convert:expr),+ $(,)?) => {$(
+    ($kind:ident: $($name:ty => $convert:expr),+ $(,)?) => {$(
         impl Column for $name {
             fn read(row: &Row, column: usize) -> Option<Self> {
-                row.decode(column).and_then($convert)
+                row.$kind(column).and_then($convert)
             }
         }
     )+};
 }
-read!(
-    i64 => Some,
-    u32 => |value: i64| value.try_into().ok(),
-    u64 => |value: i64| value.try_into().ok(),
-    bool => Some,
-    String => Some,
-    Vec<u8> => Some,
-);
+read!(integer: i64 => Some, u32 => |value| value.try_into().ok(), u64 => |value| value.try_into().ok());
+read!(boolean: bool => Some);
+read!(text: String => |text| Some(text.to_owned()));
+read!(bytes: Vec<u8> => |bytes| Some(bytes.to_vec()));
 
 macro_rules! blob {
     ($name:ty, $to_bytes:expr, $from_bytes:expr) => {
         written!(Blob: $name => |value| ($to_bytes)(value).to_vec());
-        read!($name => |bytes: &[u8]| bytes.try_into().ok().map($from_bytes));
+        read!(bytes: $name => |bytes: &[u8]| bytes.try_into().ok().map($from_bytes));
     };
 }
 blob!(Digest, |Digest(bytes)| bytes, Digest);
@@ -147,7 +182,7 @@ impl<T: Serialize> From<Json<T>> for Value {
 
 impl<T: DeserializeOwned> Column for Json<T> {
     fn read(row: &Row, column: usize) -> Option<Self> {
-        serde_json::from_str(row.decode(column)?).ok().map(Self)
+        serde_json::from_str(row.text(column)?).ok().map(Self)
     }
 }
 

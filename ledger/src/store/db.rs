@@ -1,17 +1,16 @@
 //! A connection to either database, and a statement on it.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
 use sqlx::pool::PoolConnection;
-use sqlx::{AssertSqlSafe, Postgres, Sqlite};
+use sqlx::{AssertSqlSafe, Postgres};
 
 use super::columns::{FromRow, Row, Value};
-use super::postgres;
+use super::{postgres, sqlite};
 use crate::Error;
 
 pub enum Db {
-    Sqlite(PoolConnection<Sqlite>),
+    Sqlite(sqlite::Connection),
     Postgres(PoolConnection<Postgres>),
 }
 
@@ -27,10 +26,18 @@ impl Db {
     pub async fn begin(&mut self) -> Result<Begun, Error> {
         match self {
             Self::Sqlite(_) => {
-                let version = self.query("BEGIN IMMEDIATE; PRAGMA data_version").optional().await?;
+                self.query("BEGIN IMMEDIATE").execute().await?;
+                let version = self.query("PRAGMA data_version").optional().await?;
                 Ok(Begun { now: jiff::Timestamp::now().as_millisecond(), version })
             }
             Self::Postgres(_) => Ok(Begun { now: postgres::begin(self).await?, version: None }),
+        }
+    }
+
+    /// For a caller whose thread has nothing else to do.
+    pub fn block_caller(&mut self) {
+        if let Self::Sqlite(connection) = self {
+            connection.block_caller();
         }
     }
 
@@ -49,7 +56,7 @@ impl Db {
     /// Rolls back whatever is open.
     pub async fn close(self) {
         let closed = match self {
-            Self::Sqlite(connection) => connection.close().await.map_err(Error::from),
+            Self::Sqlite(connection) => connection.close().await,
             Self::Postgres(connection) => postgres::in_time(connection.close()).await,
         };
         if let Err(error) = closed {
@@ -64,9 +71,7 @@ impl Db {
     /// Several statements from this crate's source, with no limit on their time.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), Error> {
         match self {
-            Self::Sqlite(connection) => {
-                sqlx::raw_sql(sql).execute(&mut **connection).await?;
-            }
+            Self::Sqlite(connection) => connection.run(|raw| raw.execute_batch(sql)).await?,
             Self::Postgres(connection) => {
                 sqlx::raw_sql(AssertSqlSafe(postgres::translate(sql))).execute(&mut **connection).await?;
             }
@@ -80,7 +85,7 @@ impl Db {
 #[must_use]
 pub(super) struct Query<'db> {
     db: &'db mut Db,
-    sql: Cow<'static, str>,
+    sql: String,
     values: Vec<Value>,
 }
 
@@ -91,21 +96,21 @@ impl Query<'_> {
     }
 
     pub fn push(mut self, sql: &'static str) -> Self {
-        self.sql.to_mut().push_str(sql);
+        self.sql.push_str(sql);
         self
     }
 
     pub fn name(mut self, name: &str) -> Self {
-        let _infallible = write!(self.sql.to_mut(), "\"{}\"", name.replace('"', "\"\""));
+        let _infallible = write!(self.sql, "\"{}\"", name.replace('"', "\"\""));
         self
     }
 
     pub fn param(mut self, value: impl Into<Value>) -> Self {
         self.values.push(value.into());
-        // SQLite takes `$N` too, but finds each by a linear search.
+        // SQLite would find each numbered one by a linear search.
         let _infallible = match self.db {
-            Db::Sqlite(_) => self.sql.to_mut().write_char('?'),
-            Db::Postgres(_) => write!(self.sql.to_mut(), "${}", self.values.len()),
+            Db::Sqlite(_) => self.sql.write_char('?'),
+            Db::Postgres(_) => write!(self.sql, "${}", self.values.len()),
         };
         self
     }
@@ -135,13 +140,11 @@ impl Query<'_> {
     }
 
     pub async fn rows(self) -> Result<Vec<Row>, Error> {
-        let sql = AssertSqlSafe(self.sql);
         Ok(match self.db {
-            Db::Sqlite(connection) => {
-                let query = self.values.into_iter().fold(sqlx::query(sql), Value::bind_to_sqlite);
-                query.fetch_all(&mut **connection).await?.into_iter().map(Row::Sqlite).collect()
-            }
+            // SQLite would number each `$N` by where it first stands, and `?N` by N.
+            Db::Sqlite(connection) => connection.rows(self.sql.replace('$', "?"), self.values).await?,
             Db::Postgres(connection) => {
+                let sql = AssertSqlSafe(self.sql);
                 let query = self.values.into_iter().fold(sqlx::query(sql), Value::bind_to_postgres);
                 let rows = postgres::in_time(query.fetch_all(&mut **connection)).await?;
                 rows.into_iter().map(Row::Postgres).collect()

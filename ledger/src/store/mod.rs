@@ -27,7 +27,7 @@ pub mod usage;
 
 use std::path::PathBuf;
 
-use sqlx::{PgPool, SqlitePool};
+use sqlx::PgPool;
 
 pub use self::db::Db;
 pub use self::postgres::{Listener, PostgresUrl};
@@ -57,7 +57,7 @@ impl<P: Into<PathBuf>> From<P> for Database {
 }
 
 enum Pool {
-    Sqlite(SqlitePool),
+    Sqlite(sqlite::Pool),
     Postgres(PgPool),
 }
 
@@ -112,6 +112,11 @@ impl Store {
         self.readers.acquire().await
     }
 
+    /// Whether the writer should have a thread of its own, on which its calls [may block](Db::block_caller).
+    pub fn blocks(&self) -> bool {
+        matches!(self.writers, Pool::Sqlite(_))
+    }
+
     /// Hears what other replicas [`announce`](Db::announce). SQLite has no such thing.
     pub async fn listener(&self) -> Result<Option<Listener>, Error> {
         match &self.writers {
@@ -149,9 +154,7 @@ fn chunks<T>(mut rows: &[T]) -> impl Iterator<Item = &[T]> {
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         match error.as_database_error() {
-            Some(cause) if sqlite::is_damage(cause) || postgres::is_damage(cause) => {
-                Self::Unusable(cause.message().to_owned())
-            }
+            Some(cause) if postgres::is_damage(cause) => Self::Unusable(cause.message().to_owned()),
             // Never its detail, which can quote a row.
             Some(cause) => Self::Unavailable(format!("its database says: {}", cause.message())),
             None if matches!(error, sqlx::Error::PoolTimedOut) => {

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use futures::TryStreamExt;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection};
+use tokio::sync::mpsc;
 
 use super::columns::{Row, Value};
 use super::{Database, Db, Store, chunks, ledger, sqlite};
@@ -15,10 +14,12 @@ use crate::keys::folder_of;
 /// A move holds about this much of a table at a time.
 const HELD_BYTES: usize = 4 << 20;
 const HELD_ROWS: usize = 256;
+/// Few, since each may hold a large payload.
+const ROWS_AHEAD: usize = 16;
 
 /// Writes a compact copy of the SQLite ledger at `database`, which may be in use, to the new file `to`.
 pub async fn backup(database: &Path, to: &Path) -> Result<(), Error> {
-    let mut source = connect(database).await?;
+    let source = connect(database).await?;
     let draft = sqlite::with_file(to, |to| match to.try_exists()? {
         true => Err(io::Error::other("it exists; a backup is written to a new file")),
         false => tempfile::NamedTempFile::new_in(folder_of(to)),
@@ -26,8 +27,8 @@ pub async fn backup(database: &Path, to: &Path) -> Result<(), Error> {
     let draft = draft.await.map_err(Error::Invalid)?;
     let name =
         draft.path().to_str().ok_or_else(|| Error::Invalid("the backup's path is not UTF-8".into()))?;
-    sqlx::query("VACUUM INTO $1").bind(name).execute(&mut source).await?;
-    source.close().await?;
+    let name = name.to_owned();
+    sqlite::blocking(move || source.execute("VACUUM INTO $1", [name])).await?;
     let kept = sqlite::with_file(to, |to| {
         draft.as_file().sync_all()?;
         draft.persist_noclobber(to)?;
@@ -42,11 +43,10 @@ pub async fn move_to_postgres(database: &Path, to: &Database) -> Result<u64, Err
     if !matches!(to, Database::Postgres(_)) {
         return Err(Error::Invalid("a ledger is moved to PostgreSQL, and this is a file".into()));
     }
-    let mut reader = connect(database).await?;
+    connect(database).await?;
     let (source, mut from) = Store::open(&database.into()).await?;
     let (target, mut into) = Store::open(to).await?;
-    let moved = copy(&mut from, &mut reader, &mut into).await;
-    reader.close().await?;
+    let moved = copy(&mut from, database, &mut into).await;
     for (store, db) in [(source, from), (target, into)] {
         db.close().await;
         store.close().await;
@@ -54,15 +54,15 @@ pub async fn move_to_postgres(database: &Path, to: &Database) -> Result<u64, Err
     moved
 }
 
-/// It reads only a few rows ahead, since each may hold a large payload.
-async fn connect(database: &Path) -> Result<SqliteConnection, Error> {
+async fn connect(database: &Path) -> Result<rusqlite::Connection, Error> {
     if !database.is_file() {
         return Err(Error::Invalid(format!("there is no ledger at {}", database.display())));
     }
-    Ok(sqlite::options(database).row_buffer_size(16).connect().await?)
+    let database = database.to_owned();
+    sqlite::blocking(move || sqlite::open(&database)).await
 }
 
-async fn copy(from: &mut Db, reader: &mut SqliteConnection, into: &mut Db) -> Result<u64, Error> {
+async fn copy(from: &mut Db, database: &Path, into: &mut Db) -> Result<u64, Error> {
     from.begin().await?;
     ledger::mask(from).await?;
     into.begin().await?;
@@ -75,7 +75,7 @@ async fn copy(from: &mut Db, reader: &mut SqliteConnection, into: &mut Db) -> Re
         let select = from.query("SELECT type FROM pragma_table_info($1) ORDER BY cid");
         let kinds: Vec<String> = select.bind(&table).all().await?;
         into.query("DELETE FROM ").name(&table).execute().await?;
-        copy_table(reader, into, &table, &kinds).await?;
+        copy_table(connect(database).await?, into, &table, &kinds).await?;
     }
     let entries = into.query("SELECT count(*) FROM entries").one().await?;
     from.query("UPDATE ledger SET moved = true").execute().await?;
@@ -85,15 +85,23 @@ async fn copy(from: &mut Db, reader: &mut SqliteConnection, into: &mut Db) -> Re
 }
 
 async fn copy_table(
-    reader: &mut SqliteConnection,
+    reader: rusqlite::Connection,
     into: &mut Db,
     table: &str,
     kinds: &[String],
 ) -> Result<(), Error> {
     // PostgreSQL has just accepted the name as that of one of our tables.
-    let mut rows = sqlx::query(AssertSqlSafe(format!("SELECT * FROM \"{table}\""))).fetch(reader);
+    let (select, (sender, mut rows)) = (format!("SELECT * FROM \"{table}\""), mpsc::channel(ROWS_AHEAD));
+    let reading = tokio::spawn(sqlite::blocking(move || {
+        for row in reader.prepare(&select)?.query_map([], Row::of_sqlite)? {
+            if sender.blocking_send(row?).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }));
     let (mut held, mut bytes) = (Vec::new(), 0);
-    while let Some(row) = rows.try_next().await?.map(Row::Sqlite) {
+    while let Some(row) = rows.recv().await {
         let texts = kinds.iter().enumerate().filter(|(_, kind)| *kind == "TEXT");
         bytes += texts.filter_map(|(column, _)| row.bytes(column)).map(<[u8]>::len).sum::<usize>();
         held.push(row);
@@ -102,6 +110,7 @@ async fn copy_table(
             bytes = 0;
         }
     }
+    reading.await.map_err(|died| Error::Unavailable(died.to_string()))??;
     insert(into, table, kinds, held).await
 }
 

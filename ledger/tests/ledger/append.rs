@@ -137,8 +137,16 @@ async fn malformed_batches_are_refused_at_the_door(store: Store) {
         assert!(json.contains(from));
         Batch::sign(&node.key, ORG, serde_json::from_str(&json.replacen(from, to, 1)).unwrap())
     };
+    let sent = |key: &SecretKey, from: &str, to: &str| {
+        let mut bytes = Batch::sign(key, ORG, good.clone()).encode();
+        let at = memchr::memmem::find(&bytes, from.as_bytes()).unwrap();
+        bytes[at..][..to.len()].copy_from_slice(to.as_bytes());
+        Batch::decode(&bytes).unwrap()
+    };
 
     for (batch, complaint) in [
+        (sent(&SecretKey::generate(), "", ""), "not signed"),
+        (sent(&node.key, r#""time":1"#, r#""time":2"#), "not signed"),
         (Batch::sign(&SecretKey::generate(), ORG, good.clone()), "not signed"),
         (Batch::sign(&node.key, ORG, Vec::new()), "from 1 to"),
         (Batch::sign(&node.key, ORG, vec![good[0].clone(); MAX_BATCH_ENTRIES + 1]), "from 1 to"),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use aedile_ledger::Database;
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, query_scalar, raw_sql};
 
 use crate::server::{SHARED, Server};
 
@@ -72,23 +72,20 @@ impl Site {
         if let Some((server, name)) = &self.postgres {
             return run_on(server, name, statements).await;
         }
-        let mut db = self.sqlite().await;
-        raw_sql(AssertSqlSafe(statements)).execute(&mut db).await.unwrap();
-        db.close().await.unwrap();
+        self.sqlite().execute_batch(statements).unwrap();
     }
 
     pub async fn number(&self, select: &'static str) -> i64 {
         match self.url() {
             Some(url) => {
-                query_scalar(select).fetch_one(&mut PgConnection::connect(&url).await.unwrap()).await
+                query_scalar(select).fetch_one(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap()
             }
-            None => query_scalar(select).fetch_one(&mut self.sqlite().await).await,
+            None => self.sqlite().query_one(select, [], |row| row.get(0)).unwrap(),
         }
-        .unwrap()
     }
 
-    pub async fn sqlite(&self) -> SqliteConnection {
-        SqliteConnection::connect(self.file().to_str().unwrap()).await.unwrap()
+    pub fn sqlite(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.file()).unwrap()
     }
 
     /// Every byte of every file, or every live row as text, which has blobs in hexadecimal.

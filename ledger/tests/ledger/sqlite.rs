@@ -5,7 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use aedile_ledger::{AuditApi, Error, SecretKey, UserApi, backup};
 use memchr::memmem;
-use sqlx::Connection;
 
 use crate::fixture::{ANSWER, World};
 use crate::site::Site;
@@ -58,13 +57,13 @@ async fn a_backup_of_a_ledger_in_use_is_a_prefix_of_it_and_overwrites_nothing() 
 async fn an_erasure_that_a_reader_holds_up_says_so_and_is_completed_later() {
     let world = World::new(Sqlite).await;
     let run = world.finish_a_run(&world.node().await).await;
-    let mut reader = world.site.sqlite().await;
-    sqlx::raw_sql("BEGIN; SELECT count(*) FROM payloads").execute(&mut reader).await.unwrap();
+    let reader = world.site.sqlite();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM payloads").unwrap();
     let has_answer = async || memmem::find(&world.site.contents().await, ANSWER.as_bytes()).is_some();
 
     assert!(world.ledger.erase(run, "admin").await.unwrap_err().is_retryable());
     assert!(has_answer().await);
-    reader.close().await.unwrap();
+    drop(reader);
     let _next_to_open = world.twin().await;
     assert!(!has_answer().await);
 }

@@ -1,6 +1,5 @@
 use aedile_stub::Reply;
 use serde_json::{Value, json};
-use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
 
 use super::{IBAN, guard_accounts, rows, write};
 use crate::desk::{Desk, assert_says};
@@ -79,9 +78,7 @@ async fn a_redacted_step_is_compared_only_while_redaction_would_happen() {
 #[tokio::test]
 async fn without_payloads_it_compares_placement_and_says_what_it_cannot_tell() {
     let mut desk = after_a_review().await;
-    let mut database =
-        SqliteConnectOptions::new().filename(desk.path("state/ledger.db")).connect().await.unwrap();
-    sqlx::query("DELETE FROM payloads").execute(&mut database).await.unwrap();
+    desk.database().execute_batch("DELETE FROM payloads").unwrap();
 
     desk.policy["classification"]["rules"] = json!([{"class": "restricted", "terms": ["fee"]}]);
     desk.policy["placement"][0]["allow"] = json!(["inside"]);
