@@ -35,6 +35,7 @@ DETECTORS = [
     *("iban", "payment-card", "email", "phone", "private-key", "api-token", "it-fiscal-code"),
     *("fr-nir", "de-tax-id", "es-dni", "nl-bsn", "gb-nino", "gb-nhs", "us-ssn"),
 ]
+LOOPBACK = "127.0.0.1"
 COLUMNS = "{:<58}{:>18}{:>22}{:>9}{:>10}  {}"
 
 
@@ -138,24 +139,24 @@ def output(*words: str | Path, env: Mapping[str, str] | None = None) -> str:
 
 
 @contextmanager
-def nginx(name: str, location: str, upstream: str = "") -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
+def nginx(name: str, location: str, upstream: str = "", host: str = LOOPBACK) -> Iterator[Server]:
+    with socket.create_server((host, 0)) as free:
         port = free.getsockname()[1]
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     scratch = " ".join(f"{kind}_temp_path {name}.tmp;" for kind in kinds)
     Path(f"{name}.conf").write_text(
         f"daemon off; master_process off; pid {name}.pid; events {{ worker_connections 16384; }}"
         f"http {{ access_log off; keepalive_requests 1000000000; client_max_body_size 0; {scratch} {upstream}"
-        f"default_type application/json; server {{ listen 127.0.0.1:{port}; location / {{ {location} }} }} }}"
+        f"default_type application/json; server {{ listen {host}:{port}; location / {{ {location} }} }} }}"
     )
     program = CACHE / "load/usr/sbin/nginx"
     with started(program, "-e", "stderr", "-p", Path.cwd(), "-c", f"{name}.conf") as process:
         while process.poll() is None:
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            with suppress(OSError), socket.create_connection((host, port)):
                 break
             time.sleep(0.01)
         assert process.poll() is None, "nginx did not start"
-        yield Server(process.pid, f"http://127.0.0.1:{port}")
+        yield Server(process.pid, f"http://{host}:{port}")
 
 
 def returning(body: object) -> str:
@@ -170,9 +171,9 @@ def completion(message: Mapping[str, object], finish: str = "stop") -> dict[str,
     return {**reply, "choices": [choice], "usage": usage}
 
 
-def stub(exceptions: str = "", name: str = "stub") -> AbstractContextManager[Server]:
+def stub(exceptions: str = "", name: str = "stub", host: str = LOOPBACK) -> AbstractContextManager[Server]:
     """A model server that says ANSWER, unless the nginx directives in `exceptions` answer first."""
-    return nginx(name, exceptions + returning(completion({"content": ANSWER})))
+    return nginx(name, exceptions + returning(completion({"content": ANSWER})), host=host)
 
 
 def resource(kind: str, name: str, spec: Mapping[str, object]) -> dict[str, object]:
@@ -206,7 +207,7 @@ def aedile(*words: str) -> str:
 
 @contextmanager
 def serve(resources: list[dict[str, object]]) -> Iterator[Server]:
-    words = ["--state", "state", "-f", manifests(resources), "--listen", "127.0.0.1:0", "--json"]
+    words = ["--state", "state", "-f", manifests(resources), "--listen", f"{LOOPBACK}:0", "--json"]
     with started(AEDILE, "serve", *words) as process:
         announcement = next(iter(process.stdout or ()), None)
         assert announcement, "aedile serve did not start"
