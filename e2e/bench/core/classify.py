@@ -6,7 +6,8 @@ import peers
 from harness import ROOT, crate_benchmark, prose, row
 
 SIZE = 1_000_000
-licence = (ROOT / "LICENSE").read_text()
+# Annona takes a word with a slash for a path, and would spend time on those.
+licence = (ROOT / "LICENSE").read_text().replace("/", " ")
 texts = {
     "Classify prose": prose(SIZE),
     "  the text of a software licence": (licence * (SIZE // len(licence) + 1))[:SIZE],
