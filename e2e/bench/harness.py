@@ -114,8 +114,8 @@ class Server:
 
     def cpu_seconds(self) -> float:
         """User and system time of all its threads."""
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        # The id that clock_getcpuclockid gives. /proc counts only in hundredths of a second.
+        return time.clock_gettime(~self.pid << 3 | 2)
 
     def resident_mib(self) -> float:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
@@ -136,6 +136,27 @@ def output(*words: str | Path, env: Mapping[str, str] | None = None) -> str:
     ran = subprocess.run(words, capture_output=True, text=True, env={**os.environ, **(env or {})})
     assert ran.returncode == 0, f"{words} exited with {ran.returncode}:\n{ran.stdout}{ran.stderr}"
     return ran.stdout
+
+
+@dataclass
+class Timed:
+    output: str
+    seconds: float
+    peak_mib: float
+    """Of its largest process, and no less than the benchmark's own."""
+
+
+def timed(*words: str | Path) -> Timed:
+    """Runs a command, which has to succeed."""
+    start = time.perf_counter()
+    with (
+        Path("stderr").open("w") as errors,
+        subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, text=True) as process,
+    ):
+        said = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{words} failed:\n{said[-1000:]}{Path('stderr').read_text()}"
+    return Timed(said, time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ venv() {
   bin/pip install --quiet "$@"
 }
 
+make_ripgrep() { conda_install "$PWD" ripgrep; }
 make_annona() { venv annona==0.1.3; }
 make_langgraph() { venv langgraph==1.3.6 langgraph-checkpoint-sqlite==3.2.0 langchain-openai==1.8.11; }
 make_tensorzero() { venv tensorzero==2026.6.0; }
@@ -36,7 +37,7 @@ for name; do
 done
 
 check_prerequisites
-for tool in load annona langgraph tensorzero; do cached "$tool" "make_$tool"; done
+for tool in load ripgrep annona langgraph tensorzero; do cached "$tool" "make_$tool"; done
 if [[ -z ${AEDILE_BINARY:-} ]]; then
   (cd "$ROOT" && cargo build --locked --release --bin aedile)
   AEDILE_BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/release/aedile
