@@ -40,14 +40,14 @@ impl VerifierKey {
 
 impl From<PublicKey> for VerifierKey {
     fn from(key: PublicKey) -> Self {
-        Self { name: format!("aedile/{}", hex::encode(&key.0[..8])), key }
+        Self { name: format!("aedile/{}", const_hex::encode(&key.0[..8])), key }
     }
 }
 
 impl fmt::Display for VerifierKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = BASE64.encode([&[ED25519], &self.key.0[..]].concat());
-        write!(f, "{}+{}+{key}", self.name, hex::encode(self.id()))
+        write!(f, "{}+{}+{key}", self.name, const_hex::encode(self.id()))
     }
 }
 
@@ -60,7 +60,7 @@ impl FromStr for VerifierKey {
             let (id, key) = rest.split_once('+')?;
             let key = BASE64.decode(key).ok()?.strip_prefix(&[ED25519])?.try_into().ok()?;
             Some(Self { name: name.to_owned(), key: PublicKey(key) })
-                .filter(|key| hex::encode(key.id()) == id)
+                .filter(|key| const_hex::encode(key.id()) == id)
         };
         parse().ok_or_else(|| {
             Error::Invalid(

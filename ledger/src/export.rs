@@ -1,5 +1,8 @@
 //! The export's format: a header, one line an entry, a checkpoint, and a signature over all of those.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -53,7 +56,8 @@ pub(crate) enum Trailer {
 
 /// Splits an entry's line, without its newline, into its place and its bytes.
 pub(crate) fn split_entry(line: &[u8]) -> Option<(Place, &[u8])> {
-    let at = memchr::memmem::find(line, ENTRY_FIELD)?;
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(ENTRY_FIELD));
+    let at = FINDER.find(line)?;
     let place = serde_json::from_slice(&[&line[..at], b"}"].concat()).ok()?;
     let rest = &line[at + ENTRY_FIELD.len()..];
     // An entry that was given a newline ends early. It keeps its place, and fails on its hash.

@@ -8,9 +8,7 @@ macro_rules! hex_bytes {
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let mut digits = [0; 2 * $len];
-                hex::encode_to_slice(self.0, &mut digits).map_err(|_| std::fmt::Error)?;
-                f.write_str(std::str::from_utf8(&digits).map_err(|_| std::fmt::Error)?)
+                f.write_str(const_hex::Buffer::<$len>::new().format(&self.0))
             }
         }
 
@@ -24,10 +22,10 @@ macro_rules! hex_bytes {
             type Err = $crate::Error;
 
             fn from_str(digits: &str) -> Result<Self, Self::Err> {
-                let mut bytes = [0; $len];
-                hex::decode_to_slice(digits, &mut bytes)
-                    .map_err(|_| $crate::Error::Invalid(format!("expected {} hexadecimal digits", 2 * $len)))?;
-                Ok(Self(bytes))
+                // The length rules out the `0x` that the decoder would allow.
+                let bytes = const_hex::decode_to_array(digits).ok().filter(|_| digits.len() == 2 * $len);
+                let invalid = || $crate::Error::Invalid(format!("expected {} hexadecimal digits", 2 * $len));
+                bytes.map(Self).ok_or_else(invalid)
             }
         }
 

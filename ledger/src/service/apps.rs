@@ -70,7 +70,7 @@ impl AppApi for Ledger {
             revoked: None,
             revoked_by: None,
         };
-        let secret = format!("{API_KEY_PREFIX}{}", hex::encode(random::<32>()));
+        let secret = format!("{API_KEY_PREFIX}{}", const_hex::encode(random::<32>()));
         let digest = Digest::of(&[secret.as_bytes()]);
         let key =
             self.write(Vec::new(), move |transaction| Box::pin(transaction.add_key(digest, key))).await?;
@@ -91,7 +91,7 @@ impl AppApi for Ledger {
     }
 
     async fn outcome(&self, run: RunId, wait: Duration, by: &str) -> Result<RunView, Error> {
-        let mut waiter = self.shared.signals.for_run(run, wait);
+        let mut waiter = self.shared.signals.for_stop(run, wait);
         loop {
             let run = self.started_by(run, by).await?;
             let view = run.view();

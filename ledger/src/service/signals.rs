@@ -15,8 +15,10 @@ use crate::keys::random;
 
 /// Runs share this many signals, so that waiting needs no registration and wakes few others.
 const STRIPES: usize = 1024;
+/// The same for those who wait only for a run to stop. These are numbered after the others.
+const STOP_STRIPES: usize = 512;
 
-/// Whom a commit concerns. As JSON it is well within the 8,000 bytes that PostgreSQL passes on.
+/// Whom a commit concerns. As JSON it is within the 8,000 bytes that PostgreSQL passes on.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct News {
     /// A waiting claim may have something to say.
@@ -31,6 +33,10 @@ impl News {
         self.stripes.insert(stripe(run));
     }
 
+    pub fn add_stop(&mut self, run: RunId) {
+        self.stripes.insert(stop_stripe(run));
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.catalog && self.stripes.is_empty()
     }
@@ -38,6 +44,10 @@ impl News {
 
 fn stripe(run: RunId) -> usize {
     run.0.as_u128() as usize % STRIPES
+}
+
+fn stop_stripe(run: RunId) -> usize {
+    STRIPES + stripe(run) % STOP_STRIPES
 }
 
 pub(super) struct Signals {
@@ -53,7 +63,7 @@ pub(super) struct Signals {
 impl Signals {
     pub fn new(poll: Duration) -> Self {
         let (work, catalog, feed) = Default::default();
-        let runs = (0..STRIPES).map(|_| Notify::new()).collect();
+        let runs = (0..STRIPES + STOP_STRIPES).map(|_| Notify::new()).collect();
         Self { id: u64::from_ne_bytes(random()), poll, work, catalog, feed, runs }
     }
 
@@ -91,6 +101,10 @@ impl Signals {
         Waiter::new(&self.feed, self.poll, wait)
     }
 
+    pub fn for_stop(&self, run: RunId, wait: Duration) -> Waiter<'_> {
+        Waiter::new(&self.runs[stop_stripe(run)], self.poll, wait)
+    }
+
     pub fn for_run(&self, run: RunId, wait: Duration) -> Waiter<'_> {
         Waiter::new(&self.runs[stripe(run)], self.poll, wait)
     }
@@ -123,5 +137,16 @@ impl<'a> Waiter<'a> {
         let _signalled = tokio::time::timeout_at(self.deadline.min(now + self.poll), &mut self.armed).await;
         self.armed.set(self.signal.notified());
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_news_fits_a_notification() {
+        let news = News { stripes: (0..STRIPES + STOP_STRIPES).collect(), ..News::default() };
+        assert!(Signals::new(Duration::ZERO).tell(&news).len() < 8000);
     }
 }

@@ -1,4 +1,4 @@
-//! What a log's entries say, once their bytes are known to be signed.
+//! What a log's entries say, and whether each one's signer may say it.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,12 +1,13 @@
 //! Checks an export with nothing but one of the ledger's public keys.
 //!
 //! A live log is verified by streaming its export, so there is one implementation. [`Verifier`] checks the
-//! bytes: lines, hashes, signatures, tree and checkpoints. It hands each signed batch to `Audit`, which checks
-//! what the entries say. Memory holds one batch, the open runs, the policies in force and the enrolled keys.
+//! bytes: lines, hashes, signatures, tree and checkpoints. It hands each batch to `Audit`, which checks what
+//! the entries say. Memory holds one batch, the open runs, the policies in force and the enrolled keys.
 
 mod audit;
 mod family;
 mod fault;
+mod seal;
 
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ use sha2::{Digest as _, Sha256};
 use self::audit::Audit;
 pub use self::audit::Counts;
 pub use self::fault::{Fault, Problem};
+use self::seal::Seal;
 use crate::api::Export;
 use crate::chain::KeyChain;
 use crate::entry::{MAX_ENTRY_BYTES, Recovery};
@@ -47,9 +49,13 @@ pub async fn verify(
     since: Option<&Checkpoint>,
 ) -> Result<Result<Report, Fault>, Error> {
     let mut verifier = Verifier::new(key.clone(), since.cloned());
-    while let Some(bytes) = export.try_next().await? {
-        if let Err(fault) = verifier.feed(&bytes) {
-            return Ok(Err(fault));
+    let mut next = export.try_next().await?;
+    while let Some(bytes) = next {
+        let feeding = tokio::task::spawn_blocking(move || verifier.feed(&bytes).map(|()| verifier));
+        let (fed, read) = tokio::join!(feeding, export.try_next());
+        match fed.map_err(|died| Error::Unavailable(died.to_string()))? {
+            Ok(fed) => (verifier, next) = (fed, read?),
+            Err(fault) => return Ok(Err(fault)),
         }
     }
     Ok(verifier.finish())
@@ -78,6 +84,8 @@ pub struct Verifier {
     /// The entries since the last signature, and their size.
     batch: Vec<(Place, Entry)>,
     batch_bytes: usize,
+    /// Those of the last piece. They are checked while the next is read.
+    unchecked: Vec<Seal>,
     audit: Audit,
 }
 
@@ -98,10 +106,22 @@ impl Verifier {
             tree: Frontier::default(),
             batch: Vec::new(),
             batch_bytes: 0,
+            unchecked: Vec::new(),
         }
     }
 
-    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Fault> {
+    /// A broken signature is reported by the next call, and always before any fault that comes after it.
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let earlier = std::mem::take(&mut self.unchecked);
+        let (read, signed) = match earlier.is_empty() {
+            true => (self.read(bytes), Ok(())),
+            false => rayon::join(|| self.read(bytes), || seal::check(earlier)),
+        };
+        signed?;
+        read.or_else(|fault| seal::check(std::mem::take(&mut self.unchecked)).and(Err(fault)))
+    }
+
+    fn read(&mut self, mut bytes: &[u8]) -> Result<(), Fault> {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             let (line, rest) = bytes.split_at(end + 1);
             if self.partial_line.is_empty() {
@@ -119,7 +139,8 @@ impl Verifier {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Report, Fault> {
+    pub fn finish(mut self) -> Result<Report, Fault> {
+        seal::check(std::mem::take(&mut self.unchecked))?;
         match self.stage {
             Stage::End(checkpoint) if self.partial_line.is_empty() => Ok(Report {
                 org: self.org,
@@ -202,9 +223,8 @@ impl Verifier {
 
         if let Some((signer, signature)) = seal {
             let leaves: Vec<_> = self.batch.iter().map(|(place, _)| place.leaf).collect();
-            if !signer.verifies(&batch::signed_message(&self.org, &leaves), &signature) {
-                return Err(self.bad_batch());
-            }
+            let message = batch::signed_message(&self.org, &leaves);
+            self.unchecked.push(Seal { signer, signature, message, fault: self.bad_batch() });
             self.batch_bytes = 0;
             for (place, entry) in self.batch.drain(..) {
                 self.audit.entry(entry, place.leaf, signer).map_err(|problem| Fault::of(&place, problem))?;

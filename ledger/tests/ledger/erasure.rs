@@ -32,7 +32,7 @@ async fn an_erasure_is_recorded_once_and_breaks_no_proof(store: Store) {
         world.ledger.entries(run, 0, true).await.unwrap().into_iter().filter_map(|logged| logged.payload)
     {
         let salt = serde_json::to_value(payload).unwrap()["salt"].as_str().unwrap().to_owned();
-        material.push(if store == Store::Sqlite { hex::decode(salt).unwrap() } else { salt.into() });
+        material.push(if store == Store::Sqlite { const_hex::decode(salt).unwrap() } else { salt.into() });
     }
     let found = async || {
         let contents = world.site.contents().await;

@@ -282,7 +282,7 @@ pub fn object(name: &str) -> Submission {
 pub fn forge((export, size): (&str, u64), signer: &SecretKey, entry: &Entry) -> String {
     let honest: String = export.split_inclusive('\n').take(1 + size as usize).collect();
     let record = Record::new(entry.clone(), None).unwrap();
-    let signature = hex::encode(&Batch::sign(signer, ORG, vec![record.clone()]).encode()[..64]);
+    let signature = const_hex::encode(&Batch::sign(signer, ORG, vec![record.clone()]).encode()[..64]);
     let place = serde_json::json!({
         "position": size, "step": entry.step(), "leaf": record.leaf(),
         "signer": signer.public(), "signature": signature,

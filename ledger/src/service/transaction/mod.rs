@@ -157,8 +157,9 @@ impl Transaction {
         self.news.work |= run.claimable;
         self.news.feed |= run.object.is_some();
         self.news.add(run.id);
-        if let Some(parent) = run.parent().filter(|_| run.stop.is_some()) {
-            self.news.add(parent);
+        if run.stop.is_some() {
+            self.news.add_stop(run.id);
+            run.parent().inspect(|parent| self.news.add(*parent));
         }
         let stored = || Unsaved { stored: old.as_ref().map(Indexed::of), fed: false };
         self.unsaved.entry(run.id).or_insert_with(stored).fed = run.object.is_some();
