@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aedile_crds::{Class, Phase};
 use aedile_ledger::{
-    RunId,
+    Error, RunId,
     api::{MAX_WAIT, RunView, Submission},
 };
 use aedile_ledger_http::{App, outwait};
@@ -35,8 +35,13 @@ pub(crate) async fn run(
         key: key.or_else(|| Some(RunId::generate().to_string())),
         ..Submission::default()
     };
-    let run = outwait(|| app.api.submit(submission.clone())).await?.run;
-    let mut awaited = Awaited { app: app.clone(), run: (!comes_back).then_some(run) };
+    // In a task of its own, because the ledger may accept the run after the app has hung up.
+    let caller = app.clone();
+    let starting = tokio::spawn(async move {
+        let run = outwait(|| caller.api.submit(submission.clone())).await?.run;
+        Ok::<_, Error>((run, Awaited { app: caller, run: (!comes_back).then_some(run) }))
+    });
+    let (run, mut awaited) = starting.await.map_err(Refusal::unavailable)??;
     let view = follow(app, run).await?;
     awaited.run = None;
     Ok(view)

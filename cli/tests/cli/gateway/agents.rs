@@ -1,5 +1,7 @@
 //! Exposed agents and workflows, as a model and over MCP.
 
+use std::time::Duration;
+
 use aedile_stub::Reply;
 use serde_json::{Value, json};
 
@@ -60,6 +62,28 @@ async fn a_run_that_parks_answers_with_its_id_and_one_whose_caller_goes_is_cance
     waiting.abort();
     eventually(async || Answer::to(served.get("/api/v1/runs")).await.json()[0]["phase"] == "Cancelled").await;
     desk.outside.wait_until_idle().await;
+}
+
+#[tokio::test]
+async fn an_app_that_hangs_up_while_its_run_is_being_accepted_leaves_none_running() {
+    let desk = desk().await;
+    desk.outside.answer(|_| Reply::hang());
+    let served = desk.serve().await;
+    let database = desk.database();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let impatient = served
+        .post(CHAT, &asking("Hi", json!({"model": "agent/helper"})))
+        .timeout(Duration::from_millis(500));
+    assert!(impatient.send().await.unwrap_err().is_timeout());
+    database.execute_batch("COMMIT").unwrap();
+
+    // This write queues behind the app's.
+    served.call("/api/v1/namespaces/default/keys", &json!({"name": "later"})).await.is(200);
+    eventually(async || {
+        let runs = Answer::to(served.get("/api/v1/runs")).await.json();
+        runs.as_array().unwrap().iter().all(|run| run["phase"] == "Cancelled")
+    })
+    .await;
 }
 
 async fn rpc(served: &Served, method: &str, params: Value) -> Value {
