@@ -93,7 +93,7 @@ impl<'a> Source<'a> {
 }
 
 /// Pods that share a claim, and commands that share a folder, take turns.
-async fn lock(path: &Path) -> io::Result<std::fs::File> {
+pub(super) async fn lock(path: &Path) -> io::Result<std::fs::File> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new("."))).await?;
     let file = std::fs::File::create(path)?;
     loop {
@@ -122,9 +122,10 @@ impl Download<'_> {
     async fn request_rest(&self) -> Result<Option<Response>, PrepareError> {
         let kept = fs::metadata(&self.partial).await.map_or(0, |metadata| metadata.len());
         let version = fs::read_to_string(&self.version).await.unwrap_or_default();
-        let request = self.source.get(self.url).header(RANGE, format!("bytes={kept}-"));
+        // The last byte is asked for again, since a server refuses the empty rest of a whole file.
+        let Some(last) = kept.checked_sub(1) else { return Ok(None) };
+        let request = self.source.get(self.url).header(RANGE, format!("bytes={last}-"));
         let request = match self.sha256 {
-            _ if kept == 0 => return Ok(None),
             Some(_) => request,
             None if version.starts_with('"') => request.header(IF_RANGE, &version),
             None => return Ok(None),
@@ -134,7 +135,7 @@ impl Download<'_> {
             StatusCode::RANGE_NOT_SATISFIABLE => false,
             // Not every server heeds If-Range.
             StatusCode::PARTIAL_CONTENT => {
-                range(&response).is_some_and(|(start, _)| start == kept)
+                range(&response).is_some_and(|(start, _)| start == last)
                     && (self.sha256.is_some() || etag(&response) == version)
             }
             _ => true,

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use aedile_crds::ModelSource;
 use reqwest::{StatusCode, header::LINK};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{PrepareError, download::Source};
@@ -22,22 +22,24 @@ pub(super) struct Repository<'a> {
     revision: &'a str,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct File {
     pub path: String,
     pub size: Option<u64>,
+    /// Git's name for the content.
+    oid: Option<String>,
     /// Set for the large files, which are those that the hub has a SHA-256 of.
     lfs: Option<Pointer>,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct Pointer {
     oid: String,
 }
 
 impl File {
     pub fn unlisted(path: String) -> Self {
-        Self { path, size: None, lfs: None }
+        Self { path, size: None, oid: None, lfs: None }
     }
 
     pub fn sha256(&self) -> Option<&str> {

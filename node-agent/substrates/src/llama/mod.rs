@@ -1,6 +1,7 @@
 //! The model servers that aedile runs itself: llama.cpp's and vLLM.
 
 mod affinity;
+mod assembly;
 mod child;
 mod download;
 mod figures;

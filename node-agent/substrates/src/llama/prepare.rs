@@ -8,6 +8,7 @@ use std::{
 use aedile_crds::{Engine, Managed, ModelSource, managed::Layout};
 
 use super::{
+    assembly::Assembly,
     download::Source,
     hub::{File, Repository},
     progress::Progress,
@@ -16,6 +17,7 @@ use crate::{Failure, Network, http};
 
 /// Marks a folder of weights as whole.
 const COMPLETE: &str = ".complete";
+const MAX_LISTINGS: usize = 5;
 
 /// These concern a Substrate's own settings and no run, so they may be logged.
 #[derive(Debug, thiserror::Error)]
@@ -90,6 +92,7 @@ async fn fetch_gguf(
     if let (Some(sha256), [file]) = (&model.sha256, &parts[..]) {
         return source.download(&repository.url_of(file), Some(sha256), first, &Progress::new(None)).await;
     }
+    let Some(assembly) = Assembly::begin(source, repository, first).await? else { return Ok(()) };
     if let Some(mut listed) = source.retrying(|| repository.list(source)).await? {
         for part in &mut parts {
             let index = listed.iter().position(|file| file.path == part.path);
@@ -98,7 +101,7 @@ async fn fetch_gguf(
         }
     }
     let beside_first = |part: &str| first.with_file_name(Path::new(part).file_name().unwrap_or_default());
-    fetch(source, repository, &parts, beside_first).await
+    assembly.fetch(&parts, beside_first).await
 }
 
 async fn fetch_folder(
@@ -106,6 +109,22 @@ async fn fetch_folder(
     repository: &Repository<'_>,
     folder: &Path,
 ) -> Result<(), PrepareError> {
+    let complete = folder.join(COMPLETE);
+    let Some(assembly) = Assembly::begin(source, repository, &complete).await? else { return Ok(()) };
+    let mut fetched = Vec::new();
+    // The small files have no digest, so only a second listing shows that the revision has not moved.
+    for _ in 0..MAX_LISTINGS {
+        let files = list_for_vllm(source, repository).await?;
+        if files == fetched {
+            return replace(&complete, "").map_err(PrepareError::at(folder));
+        }
+        assembly.fetch(&files, |path| folder.join(path)).await?;
+        fetched = files;
+    }
+    Err(PrepareError::Repository("model.repo keeps changing; set model.revision to a commit".into()))
+}
+
+async fn list_for_vllm(source: &Source<'_>, repository: &Repository<'_>) -> Result<Vec<File>, PrepareError> {
     let unusable = |why: &str| PrepareError::Repository(why.to_owned());
     let listed = source.retrying(|| repository.list(source)).await?;
     let mut files = listed.ok_or_else(|| unusable("the hub lists no such repo or revision; check both"))?;
@@ -113,26 +132,11 @@ async fn fetch_folder(
     if !files.iter().any(File::is_safetensors) {
         return Err(unusable("model.repo has no .safetensors file; for a GGUF file, use llamaServer"));
     }
-    fetch(source, repository, &files, |path| folder.join(path)).await?;
-    replace(&folder.join(COMPLETE), "").map_err(PrepareError::at(folder))
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(files)
 }
 
-async fn fetch(
-    source: &Source<'_>,
-    repository: &Repository<'_>,
-    files: &[File],
-    place: impl Fn(&str) -> PathBuf,
-) -> Result<(), PrepareError> {
-    let mut progress = Progress::new(files.iter().map(|file| file.size).sum());
-    for file in files {
-        let to = place(&file.path);
-        source.download(&repository.url_of(file), file.sha256(), &to, &progress).await?;
-        progress.done += to.metadata().map_err(PrepareError::at(&to))?.len();
-    }
-    Ok(())
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     // The server may run as another user.

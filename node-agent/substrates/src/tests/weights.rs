@@ -1,6 +1,10 @@
 //! Downloads.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use aedile_crds::{Managed, managed::Layout};
 use aedile_stub::Request;
@@ -108,7 +112,10 @@ fn rest(from: usize, etag: &str) -> Reply {
 
 fn serve(request: &Request) -> Reply {
     let from = request.header("range").map(|range| range["bytes=".len()..range.len() - 1].parse().unwrap());
-    from.map_or_else(whole, |from| rest(from, "\"1\""))
+    from.map_or_else(
+        whole,
+        |from| if from < WEIGHTS.len() { rest(from, "\"1\"") } else { Reply::status(416) },
+    )
 }
 
 #[tokio::test]
@@ -135,7 +142,7 @@ async fn a_dropped_connection_is_resumed() {
             Some(_) => serve(request),
         });
         cache.completes_as(WEIGHTS).await;
-        assert_eq!(cache.ranges(), ["all", "bytes=17-"]);
+        assert_eq!(cache.ranges(), ["all", "bytes=16-"]);
     }
 }
 
@@ -145,7 +152,18 @@ async fn an_interrupted_download_is_resumed_at_the_next_start() {
         let cache = Cache::new(pinned).await;
         cache.interrupt(&WEIGHTS[..HALF]).await;
         cache.completes_as(WEIGHTS).await;
-        assert_eq!(cache.ranges(), ["all", "bytes=17-"]);
+        assert_eq!(cache.ranges(), ["all", "bytes=16-"]);
+    }
+}
+
+#[tokio::test]
+async fn a_download_that_was_interrupted_after_its_last_byte_is_not_repeated() {
+    for pinned in [true, false] {
+        let cache = Cache::new(pinned).await;
+        cache.interrupt(&WEIGHTS[..HALF]).await;
+        fs::write(cache.layout.weights.with_added_extension("partial"), WEIGHTS).unwrap();
+        cache.completes_as(WEIGHTS).await;
+        assert_eq!(cache.ranges(), ["all", "bytes=29-"]);
     }
 }
 
@@ -156,7 +174,7 @@ async fn what_cannot_be_resumed_is_fetched_again() {
         (true, "GGUF", Some(whole())),
         (true, "GGUF", Some(Reply::status(416))),
         (false, "GGUF", Some(rest(HALF, "\"1\""))),
-        (false, "OLD!", Some(rest(4, "\"2\""))),
+        (false, "OLD!", Some(rest(3, "\"2\""))),
     ] {
         let cache = Cache::new(pinned).await;
         cache.interrupt(kept).await;
@@ -215,13 +233,65 @@ async fn vllm_gets_the_safetensors_and_settings_of_a_repository_and_no_code() {
     let cache = Cache::of("vllm", json!({"repo": "org/model"})).await;
     cache.lists(&FILES[..2], serve);
     assert!(cache.prepare().await.unwrap_err().to_string().contains("no .safetensors"));
-    cache.lists(&FILES, |get| if get.path.ends_with(FILES[2]) { Reply::status(404) } else { whole() });
+    cache.lists(&FILES, |get| if get.path.ends_with(FILES[1]) { Reply::status(404) } else { whole() });
     cache.prepare().await.unwrap_err();
 
     cache.lists(&FILES, serve);
     cache.prepare().await.unwrap();
-    assert_eq!(cache.downloaded(), [FILES[0], FILES[1], FILES[2], FILES[2]]);
+    assert_eq!(cache.downloaded(), [FILES[2], FILES[0], FILES[1], FILES[1]]);
     assert_eq!(fs::read_to_string(cache.layout.weights.join(FILES[2])).unwrap(), WEIGHTS);
     cache.hub.down().await;
     cache.prepare().await.unwrap();
+}
+
+/// A repository's files, each with its text. Those with an empty text are listed and cannot be fetched.
+type Commit = &'static [(&'static str, &'static str)];
+
+fn answer_from(commit: Commit, get: &Request) -> Reply {
+    if is_listing(get) {
+        let listed = commit.iter().map(|(path, text)| {
+            let oid = hex::encode(Sha256::digest(text));
+            json!({"path": path, "oid": oid, "lfs": (!path.ends_with(".json")).then(|| json!({"oid": oid}))})
+        });
+        return Reply::status(200).body(Value::from_iter(listed).to_string());
+    }
+    match commit.iter().find(|(path, text)| get.path.ends_with(path) && !text.is_empty()) {
+        Some((_, text)) => Reply::status(200).body(*text).header("content-length", &text.len().to_string()),
+        None => Reply::status(404),
+    }
+}
+
+fn assert_holds(folder: &Path, commit: Commit) {
+    for (path, text) in commit {
+        assert_eq!(fs::read_to_string(folder.join(path)).unwrap(), *text, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_split_model_that_is_resumed_after_its_revision_moved_keeps_only_the_unchanged_parts() {
+    const PARTS: [&str; 3] = ["m-00001-of-00003.gguf", "m-00002-of-00003.gguf", "m-00003-of-00003.gguf"];
+    const OLD: Commit = &[(PARTS[0], ""), (PARTS[1], "old"), (PARTS[2], "same")];
+    const NEW: Commit = &[(PARTS[0], "first"), (PARTS[1], "new"), (PARTS[2], "same")];
+    let cache = Cache::of("llamaServer", json!({"repo": "org/model", "file": PARTS[0]})).await;
+    cache.hub.answer_gets(|get| answer_from(OLD, get));
+    cache.prepare().await.unwrap_err();
+    cache.hub.answer_gets(|get| answer_from(NEW, get));
+    cache.prepare().await.unwrap();
+    assert_holds(cache.layout.weights.parent().unwrap(), NEW);
+    assert_eq!(cache.downloaded()[3..], [PARTS[1], PARTS[0]]);
+}
+
+#[tokio::test]
+async fn a_folder_whose_revision_moves_in_mid_download_ends_with_the_new_commit_alone() {
+    const OLD: Commit = &[("a.json", "old"), ("b.json", "gone"), ("c.safetensors", "same")];
+    const NEW: Commit = &[("a.json", "new"), ("c.safetensors", "same")];
+    let (cache, moved) = (Cache::of("vllm", json!({"repo": "org/model"})).await, AtomicBool::new(false));
+    cache.hub.answer_gets(move |get| {
+        let has_moved = moved.fetch_or(get.path.ends_with("c.safetensors"), Ordering::Relaxed);
+        answer_from(if has_moved { NEW } else { OLD }, get)
+    });
+    cache.prepare().await.unwrap();
+    assert_holds(&cache.layout.weights, NEW);
+    assert!(!cache.layout.weights.join("b.json").exists());
+    assert_eq!(cache.downloaded(), ["a.json", "b.json", "c.safetensors", "a.json"]);
 }
