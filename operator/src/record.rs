@@ -20,7 +20,7 @@ pub trait Record: Named<Status = Status> {
 }
 
 impl Record for Agent {
-    fn tools(spec: &AgentSpec) -> Vec<(String, &String)> {
+    fn tools(spec: &Arc<AgentSpec>) -> Vec<(String, &String)> {
         spec.tools.iter().enumerate().map(|(index, tool)| (format!("spec.tools[{index}]"), tool)).collect()
     }
 }

@@ -190,7 +190,7 @@ impl Manifests {
             }
             Kind::Agent => {
                 let spec = shapes.read::<Resource<AgentSpec>>(document)?.spec;
-                self.resources.agents.insert((id.namespace.clone(), name), spec);
+                self.resources.agents.insert((id.namespace.clone(), name), spec.into());
             }
             Kind::Workflow => {
                 let spec = shapes.read::<Resource<WorkflowSpec>>(document)?.spec;

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use aedile_crds::Policy;
 use aedile_policies::signature::sign;
 use ed25519_dalek::SigningKey;
@@ -66,6 +68,14 @@ fn an_unreadable_policy_holds_what_it_selects_and_quotes_no_value() {
         assert_eq!(held(&mut world), ["legal"]);
         assert_eq!(world.policy("bad").message, message);
     }
+}
+
+#[test]
+fn a_catalog_holds_no_second_copy_of_an_agent() {
+    let mut world = World::applied();
+    world.sources.agents.push(Arc::new(object("clerk", "{mission: Help.}")));
+    let (catalog, cached) = (world.draft().compiled.catalog, world.sources.agents[0].spec.as_ref().unwrap());
+    assert!(Arc::ptr_eq(&catalog.namespaces["legal"].agents["clerk"], cached));
 }
 
 #[test]

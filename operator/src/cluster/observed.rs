@@ -1,4 +1,4 @@
-use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
+use std::{borrow::Cow, collections::BTreeMap, fmt::Debug, sync::Arc};
 
 use aedile_crds::{
     Agent, AgentSpec, Condition, Invalid, Policy, PolicySpec, Run, RunSpec, RunStatus, Status, Substrate,
@@ -33,7 +33,7 @@ impl Kind for Policy {
 }
 
 impl Kind for Agent {
-    type Spec = AgentSpec;
+    type Spec = Arc<AgentSpec>;
     type Status = Status;
 }
 

@@ -24,8 +24,10 @@ pub async fn report_all<K: Kind<Status = Status>>(
     outcome: impl Fn(&Observed<K>) -> Option<Outcome>,
 ) -> Result<(), Error> {
     count(context, &objects);
-    let outcomes = objects.into_iter().filter_map(|object| Some((outcome(&object)?, object))).collect();
-    for_each(outcomes, |(outcome, object): (Outcome, Arc<Observed<K>>)| async move {
+    let outcomes = objects.into_iter().filter_map(|object| Some((outcome(&object)?, object)));
+    let due =
+        outcomes.filter(|(outcome, object)| outcome.status(object, Timestamp::UNIX_EPOCH) != object.status);
+    for_each(due.collect(), |(outcome, object): (Outcome, Arc<Observed<K>>)| async move {
         write(context, &object, outcome.status(&object, Timestamp::now()), &outcome).await
     })
     .await

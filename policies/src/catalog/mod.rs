@@ -11,7 +11,10 @@ mod servers;
 mod skills;
 mod workflows;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use aedile_crds::{AgentSpec, LabelSelector, ORG_LABEL, PolicySpec, SubstrateSpec, WorkflowSpec};
 pub use check::{BUILT_IN_TOOLS, FILE_TOOLS, Problem, ProblemKind, Subject};
@@ -30,8 +33,8 @@ pub struct Resources {
     pub namespaces: BTreeMap<String, Labels>,
     pub substrates: BTreeMap<String, SubstrateSpec>,
     pub policies: BTreeMap<String, PolicySource>,
-    /// By namespace and name.
-    pub agents: BTreeMap<(String, String), AgentSpec>,
+    /// By namespace and name. There may be thousands, so every catalog shares these specs.
+    pub agents: BTreeMap<(String, String), Arc<AgentSpec>>,
     pub workflows: BTreeMap<(String, String), WorkflowSpec>,
     pub config_maps: config_maps::ConfigMaps,
     /// Policies without which nothing may run.
@@ -72,7 +75,7 @@ pub struct NamespaceCatalog {
     pub pool: String,
     /// The error says why every run here is held.
     pub policy: Result<EffectivePolicy, String>,
-    pub agents: BTreeMap<String, AgentSpec>,
+    pub agents: BTreeMap<String, Arc<AgentSpec>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workflows: BTreeMap<String, WorkflowSpec>,
     /// By the name of their ConfigMap. The error says why it cannot run.

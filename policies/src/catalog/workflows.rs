@@ -1,6 +1,6 @@
 //! What is wrong with a namespace's Workflows: in each, and in what their steps run.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use aedile_crds::{AgentSpec, Target, WorkflowSpec};
 use aedile_workflows::{Graph, MAX_LEVELS};
@@ -14,7 +14,7 @@ type Workflows<'a> = BTreeMap<&'a str, &'a WorkflowSpec>;
 pub(super) fn admit(
     namespace: &str,
     workflows: &Workflows,
-    agents: &BTreeMap<String, AgentSpec>,
+    agents: &BTreeMap<String, Arc<AgentSpec>>,
     policy: &Result<EffectivePolicy, String>,
 ) -> (BTreeMap<String, WorkflowSpec>, Vec<Problem>) {
     let check = |(name, spec): (&&str, &&WorkflowSpec)| {
