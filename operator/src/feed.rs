@@ -1,8 +1,16 @@
 //! What the operator follows in the ledger: the health of substrates and MCP servers, and the runs of Run objects.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
+};
 
-use aedile_ledger::api::RunView;
+use aedile_ledger::{
+    Error,
+    api::{MAX_PAGE, ObjectId, RunView},
+};
 use tokio::time::sleep;
 
 use crate::context::{Context, update};
@@ -22,7 +30,7 @@ pub struct Runs {
 pub enum Link {
     #[default]
     CatchingUp,
-    /// Every run that the ledger has is in `views`, or was and has been dealt with.
+    /// Every run that is unfinished or has an object is in `views`, or was and has been dealt with.
     Current,
     Down,
 }
@@ -47,38 +55,53 @@ pub async fn follow_health(context: Arc<Context>) {
     }
 }
 
-/// One long poll serves all runs. After a failure it starts again from the beginning, because the
-/// ledger may have come back with an older database.
+/// After a failure it catches up afresh, because the ledger may have come back with an older database.
 pub async fn follow_runs(context: Arc<Context>) {
-    let (mut link, mut cursor) = (Link::CatchingUp, 0);
     loop {
-        let wait = if link == Link::Current { LONG_POLL } else { Duration::ZERO };
-        match context.ledger.changes(cursor, wait).await {
-            Ok(changes) => {
-                if link == Link::Down {
-                    tracing::info!("the ledger answers");
-                    context.reconnected.send_replace(());
-                }
-                link = if link == Link::Current || changes.runs.is_empty() {
-                    Link::Current
-                } else {
-                    Link::CatchingUp
-                };
-                cursor = changes.cursor;
-                context.runs.send_if_modified(|runs| {
-                    let changed = std::mem::replace(&mut runs.link, link) != link || !changes.runs.is_empty();
-                    changes.runs.into_iter().for_each(|view| runs.note(view));
-                    changed
-                });
-            }
-            Err(error) => {
-                if link != Link::Down {
-                    tracing::warn!(%error, "the ledger does not answer");
-                    context.runs.send_replace(Runs { link: Link::Down, views: HashMap::new() });
-                }
-                (link, cursor) = (Link::Down, 0);
-                sleep(RETRY).await;
-            }
+        let Err(error) = follow(&context).await;
+        if context.runs.borrow().link != Link::Down {
+            tracing::warn!(%error, "the ledger does not answer");
+            context.runs.send_replace(Runs { link: Link::Down, views: HashMap::new() });
         }
+        sleep(RETRY).await;
     }
+}
+
+/// One long poll serves all runs.
+async fn follow(context: &Context) -> Result<Infallible, Error> {
+    let mut cursor = catch_up(context).await?;
+    loop {
+        let changes = context.ledger.changes(cursor, LONG_POLL).await?;
+        cursor = changes.cursor;
+        take_in(context, Link::Current, changes.runs);
+    }
+}
+
+/// Reads only the runs that are unfinished or still have their object, however many the ledger has had.
+/// Returns the cursor from which to follow.
+async fn catch_up(context: &Context) -> Result<u64, Error> {
+    let unfinished = context.ledger.unfinished().await?;
+    if context.runs.borrow().link == Link::Down {
+        tracing::info!("the ledger answers");
+        context.reconnected.send_replace(());
+    }
+    let read: HashSet<_> = unfinished.runs.iter().filter_map(|view| Some(view.object.clone()?.uid)).collect();
+    take_in(context, Link::CatchingUp, unfinished.runs);
+    let mut objects = context.cluster.runs.all();
+    objects.retain(|run| !read.contains(run.uid()));
+    for page in objects.chunks(MAX_PAGE as usize) {
+        let ids =
+            page.iter().map(|run| ObjectId { namespace: run.namespace().into(), uid: run.uid().into() });
+        take_in(context, Link::CatchingUp, context.ledger.runs_of(ids.collect()).await?);
+    }
+    take_in(context, Link::Current, Vec::new());
+    Ok(unfinished.cursor)
+}
+
+fn take_in(context: &Context, link: Link, views: Vec<RunView>) {
+    context.runs.send_if_modified(|runs| {
+        let changed = std::mem::replace(&mut runs.link, link) != link || !views.is_empty();
+        views.into_iter().for_each(|view| runs.note(view));
+        changed
+    });
 }

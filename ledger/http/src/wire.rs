@@ -6,8 +6,8 @@ use aedile_crds::{Class, Consent, Phase};
 use aedile_ledger::{
     Error, RunId, StepId,
     api::{
-        ChildrenRequest, ClaimRequest, EntryFilter, Errand, Heartbeat, LiveText, RunFilter, Standing,
-        Submission,
+        ChildrenRequest, ClaimRequest, EntryFilter, Errand, Heartbeat, LiveText, ObjectId, RunFilter,
+        Standing, Submission,
     },
     entry::{Answer, MAX_PAYLOAD_BYTES},
 };
@@ -62,6 +62,8 @@ pub enum OperatorCall {
     Cancel { run: RunId, by: String },
     Fleet,
     Changes { after: u64, wait: Duration },
+    Unfinished,
+    RunsOf(Vec<ObjectId>),
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

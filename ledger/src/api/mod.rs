@@ -26,7 +26,7 @@ pub use node::{
     Children, ChildrenRequest, Claim, ClaimRequest, EVERY_POOL, Endpoint, Enrolment, Health, Heartbeat,
     HeartbeatReply, Lease, LiveText, NodeApi, NodeCatalog, Notice, Outcome, Servers,
 };
-pub use operator::{Changes, OperatorApi, Published};
+pub use operator::{Changes, ObjectId, OperatorApi, Published};
 pub use requests::{Granted, Reply, Request, RequestFilter, Standing};
 pub use usage::{Meter, Quota, QuotaView, Spent, UsageFilter, UsageReport, UsageRow};
 pub use user::{

@@ -25,6 +25,19 @@ pub trait OperatorApi: Send + Sync {
     /// The runs of Run objects that changed after the cursor `after`; 0 is before the first. A run has its
     /// answer only if its policy let that go to status, and comes once more, without it, when it is erased.
     async fn changes(&self, after: u64, wait: Duration) -> Result<Changes, Error>;
+
+    /// The unfinished runs of Run objects, and a cursor from before they were read. With
+    /// [`runs_of`](Self::runs_of), this lets a reader join the feed without going through its history.
+    async fn unfinished(&self) -> Result<Changes, Error>;
+
+    /// The runs of those of the Run objects that have one, as `changes` shows them.
+    async fn runs_of(&self, objects: Vec<ObjectId>) -> Result<Vec<RunView>, Error>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObjectId {
+    pub namespace: String,
+    pub uid: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,8 @@ use aedile_policies::catalog::Catalog;
 use async_trait::async_trait;
 
 use super::Ledger;
-use crate::api::{Changes, Fleet, MAX_PAGE, Published, RunView, Submission};
+use crate::api::{Changes, Fleet, MAX_PAGE, ObjectId, Published, RunView, Submission};
+use crate::run::Run;
 use crate::store::runs;
 use crate::{Error, OperatorApi, RunId};
 
@@ -35,13 +36,37 @@ impl OperatorApi for Ledger {
         loop {
             let changed = runs::changed_after(&mut store.reader().await?, changes.cursor, MAX_PAGE).await?;
             for (change, run) in changed {
-                let may_show = run.stop.as_ref().is_some_and(|stop| stop.status.is_some());
-                changes.runs.push(RunView { detail: None, ..self.view(&run, may_show).await? });
+                changes.runs.push(self.status_view(&run).await?);
                 changes.cursor = change;
             }
             if !changes.runs.is_empty() || !waiter.again().await {
                 return Ok(changes);
             }
         }
+    }
+
+    async fn unfinished(&self) -> Result<Changes, Error> {
+        let mut db = self.shared.store.reader().await?;
+        let cursor = runs::last_change(&mut db).await?;
+        let runs = runs::unfinished_objects(&mut db).await?;
+        Ok(Changes { runs: runs.iter().map(Run::view).collect(), cursor })
+    }
+
+    async fn runs_of(&self, objects: Vec<ObjectId>) -> Result<Vec<RunView>, Error> {
+        let keys: Vec<_> = objects.iter().map(|id| self.object_key(&id.namespace, &id.uid)).collect();
+        let runs = runs::with_keys(&mut self.shared.store.reader().await?, &keys).await?;
+        let mut views = Vec::with_capacity(runs.len());
+        for run in runs {
+            views.push(self.status_view(&run).await?);
+        }
+        Ok(views)
+    }
+}
+
+impl Ledger {
+    /// What a Run object's status may show.
+    async fn status_view(&self, run: &Run) -> Result<RunView, Error> {
+        let may_show = run.stop.as_ref().is_some_and(|stop| stop.status.is_some());
+        Ok(RunView { detail: None, ..self.view(run, may_show).await? })
     }
 }

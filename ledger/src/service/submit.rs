@@ -95,11 +95,18 @@ impl Ledger {
 
     /// A caller chooses the key's text, so only a digest of it is kept.
     fn key_of(&self, Submission { namespace, by, key, object, .. }: &Submission) -> Option<Digest> {
-        let scoped = match object {
-            Some(object) => serde_json::json!([namespace, object.uid]),
-            None => serde_json::json!([namespace, by, key.as_ref()?]),
-        };
-        Some(self.shared.keyring.digest(scoped.to_string().as_bytes()))
+        Some(match object {
+            Some(object) => self.object_key(namespace, &object.uid),
+            None => self.scoped_key(&[namespace, by, key.as_ref()?]),
+        })
+    }
+
+    pub(super) fn object_key(&self, namespace: &str, uid: &str) -> Digest {
+        self.scoped_key(&[namespace, uid])
+    }
+
+    fn scoped_key(&self, parts: &[&str]) -> Digest {
+        self.shared.keyring.digest(serde_json::json!(parts).to_string().as_bytes())
     }
 
     async fn repeat(&self, first: RunId, submission: &Submission) -> Result<RunView, Error> {

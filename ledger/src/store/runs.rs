@@ -270,6 +270,24 @@ pub async fn changed_after(db: &mut Db, after: u64, limit: u32) -> Result<Vec<(u
     select.bind(after).bind(limit).all().await
 }
 
+/// The unfinished runs of Run objects.
+pub async fn unfinished_objects(db: &mut Db) -> Result<Vec<Run>, Error> {
+    // The sum keeps the planner off the feed's index, which has every run that a Run object ever had.
+    let sql = "SELECT state FROM runs \
+               WHERE phase IN ('Pending', 'Running', 'Queued', 'Waiting', 'Held') AND change + 0 IS NOT NULL";
+    db.query(sql).all().await
+}
+
+/// The runs that were submitted with these keys.
+pub async fn with_keys(db: &mut Db, keys: &[Digest]) -> Result<Vec<Run>, Error> {
+    let mut runs = Vec::with_capacity(keys.len());
+    for chunk in chunks(keys) {
+        let select = db.query("SELECT state FROM runs WHERE key IN ").list(chunk.iter().copied());
+        runs.extend(select.all::<Run>().await?);
+    }
+    Ok(runs)
+}
+
 /// The number of unfinished runs in each phase and organisation, the largest first.
 pub async fn census(db: &mut Db) -> Result<Vec<(String, String, i64)>, Error> {
     let sql = "SELECT phase, open_in, count(*) FROM runs \

@@ -201,4 +201,16 @@ async fn the_feed_has_run_objects_and_only_answers_cleared_for_status(store: Sto
     );
     assert!(operator.changes(finished.cursor, Duration::ZERO).await.unwrap().runs.is_empty());
     assert_eq!(operator.changes(u64::MAX, Duration::ZERO).await.unwrap().runs, finished.runs);
+
+    // A reader that joins now is given no history but that of the objects which it names.
+    world.submit().await;
+    let pending = operator.submit(object("pending")).await.unwrap();
+    let joined = operator.unfinished().await.unwrap();
+    assert_eq!(joined.runs, std::slice::from_ref(&pending));
+    let id = |name| api::ObjectId { namespace: ORG.into(), uid: format!("uid-{name}") };
+    for (name, view) in ["shown", "withheld"].into_iter().zip(finished.runs) {
+        assert_eq!(operator.runs_of(vec![id(name), id("unsubmitted")]).await.unwrap(), [view]);
+    }
+    let cancelled = operator.cancel(pending.run, "someone").await.unwrap();
+    assert_eq!(operator.changes(joined.cursor, MAX_WAIT).await.unwrap().runs, [cancelled]);
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use aedile_ledger::{
     Error, OperatorApi, RunId,
-    api::{Changes, Fleet, Published, RunView, Submission},
+    api::{Changes, Fleet, ObjectId, Published, RunView, Submission},
 };
 use aedile_policies::Catalog;
 use async_trait::async_trait;
@@ -49,5 +49,13 @@ impl OperatorApi for Operator {
 
     async fn changes(&self, after: u64, wait: Duration) -> Result<Changes, Error> {
         self.call(OperatorCall::Changes { after, wait }, wait).await
+    }
+
+    async fn unfinished(&self) -> Result<Changes, Error> {
+        self.call(OperatorCall::Unfinished, Duration::ZERO).await
+    }
+
+    async fn runs_of(&self, objects: Vec<ObjectId>) -> Result<Vec<RunView>, Error> {
+        self.call(OperatorCall::RunsOf(objects), Duration::ZERO).await
     }
 }

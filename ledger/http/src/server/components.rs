@@ -87,6 +87,8 @@ async fn operator_call(
         OperatorCall::Cancel { run, by } => reply(ledger.cancel(run, &by).await),
         OperatorCall::Fleet => reply(ledger.fleet().await),
         OperatorCall::Changes { after, wait } => reply(ledger.changes(after, wait).await),
+        OperatorCall::Unfinished => reply(ledger.unfinished().await),
+        OperatorCall::RunsOf(objects) => reply(ledger.runs_of(objects).await),
     }
 }
 
