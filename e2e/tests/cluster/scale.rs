@@ -56,15 +56,24 @@ async fn many_agents_add_no_pod_rest_without_writes_and_take_a_change() {
 
     // These figures are for a release build that has the cluster to itself.
     if sized(false, true) {
-        let nodes = ready_pods("aedile.dev/pool=shared").await;
-        let operator = component("operator").await.remove(0);
-        println!(
-            "{} Agents",
-            metric(&operator, "aedile_operator_objects{kind=\"Agent\",ready=\"true\"}").await
-        );
-        let (operator, node) = (peak_memory(&operator).await, peak_memory(&nodes[0]).await);
-        assert!(operator < 100 && node < 50 && took < Duration::from_secs(1));
+        peak_memory(&component("ledger").await[0]).await;
+        let nodes = join_all(ready_pods("aedile.dev/pool=shared").await.iter().map(peak_memory)).await;
+        let grown = operator_peak(namespaces * each).await;
+        kubectl(&format!("delete pods --namespace {SYSTEM} --selector app.kubernetes.io/component=operator"))
+            .ok()
+            .await;
+        let restarted = operator_peak(namespaces * each).await;
+        assert!(grown.max(restarted) < 100 && nodes.iter().all(|node| *node < 50));
+        assert!(took < Duration::from_secs(1));
     }
+}
+
+/// The operator's peak of memory, once it has made a pass over so many Agents.
+async fn operator_peak(agents: usize) -> u64 {
+    let operator = component("operator").await.remove(0);
+    let ready = async || metric(&operator, "aedile_operator_objects{kind=\"Agent\",ready=\"true\"}").await;
+    eventually("the operator to count the Agents", ready, |ready| *ready >= agents).await;
+    peak_memory(&operator).await
 }
 
 /// Adds a namespace of Agents to the team's organisation, and waits until all are Ready.
