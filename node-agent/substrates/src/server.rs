@@ -108,7 +108,7 @@ impl Server {
     }
 
     pub async fn complete(&self, request: &ModelRequest, on_text: OnText<'_>) -> Result<Answer, Failure> {
-        let body = self.format.encode(request, &self.model, &self.chat_url).to_string();
+        let body = self.format.encode(request, &self.model, &self.chat_url);
         let key = self.key()?;
         let exchange = async {
             let sent = Instant::now();

@@ -15,7 +15,8 @@ fn returned(id: &str, is_error: bool) -> Message {
 }
 
 fn encode(format: Format, request: &ModelRequest) -> Value {
-    format.encode(request, "large", &"https://llm.example.com".parse().unwrap())
+    serde_json::from_str(&format.encode(request, "large", &"https://llm.example.com".parse().unwrap()))
+        .unwrap()
 }
 
 fn conversation() -> ModelRequest {
@@ -94,6 +95,7 @@ fn what_is_unset_is_left_out() {
 #[test]
 fn openai_itself_gets_the_newer_name_for_the_limit() {
     let body = Format::OpenAi.encode(&conversation(), "o3", &"https://api.openai.com/v1".parse().unwrap());
+    let body: Value = serde_json::from_str(&body).unwrap();
     assert_eq!((&body["max_completion_tokens"], &body["max_tokens"]), (&json!(64), &Value::Null));
 }
 

@@ -1,31 +1,58 @@
 //! Anthropic's messages.
 
+use std::borrow::Cow;
+
 use aedile_engine::{Expect, Message, ModelRequest, ToolSpec, alias};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Reply, Stop, calls::Piece, ids::CallIds, items, schema, text};
+use super::{Reply, Stop, calls::Piece, encode_body, ids::CallIds, items, schema, text};
 use crate::Failure;
 
 /// The format requires a limit, and every model accepts this one.
 pub(super) const DEFAULT_MAX_TOKENS: u32 = 4096;
 
-pub(super) fn encode(request: &ModelRequest, model: &str) -> Value {
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    ToolUse {
+        id: Cow<'a, str>,
+        name: Cow<'a, str>,
+        input: &'a Value,
+    },
+    ToolResult {
+        tool_use_id: Cow<'a, str>,
+        content: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+}
+
+pub(super) fn encode(request: &ModelRequest, model: &str) -> String {
     let mut ids =
         CallIds::new(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)));
     // Roles must alternate, so the results of one turn's calls share a message.
-    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut turns: Vec<Turn> = Vec::new();
     for message in &request.messages {
-        let (role, blocks) = encode_message(message, &mut ids);
+        let (role, content) = encode_message(message, &mut ids);
         match turns.last_mut() {
-            Some((last, earlier)) if *last == role => earlier.extend(blocks),
-            _ if blocks.is_empty() => {}
-            _ => turns.push((role, blocks)),
+            Some(last) if last.role == role => last.content.extend(content),
+            _ if content.is_empty() => {}
+            _ => turns.push(Turn { role, content }),
         }
     }
 
     let max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
     let mut body = json!({"model": model, "stream": true, "max_tokens": max_tokens});
-    body["messages"] = turns.iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
     let system = request.system_prompt();
     if !system.is_empty() {
         body["system"] = system.into();
@@ -46,32 +73,29 @@ pub(super) fn encode(request: &ModelRequest, model: &str) -> Value {
     if let Some(temperature) = request.temperature {
         body["temperature"] = temperature.into();
     }
-    body
+    encode_body(&body, &turns)
 }
 
 fn encode_tool(tool: &ToolSpec) -> Value {
     json!({"name": alias(&tool.name), "description": tool.description, "input_schema": schema::parameters(tool)})
 }
 
-fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> (&'static str, Vec<Value>) {
+fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> (&'static str, Vec<Block<'a>>) {
     // A blank text block is refused.
-    let said =
-        |text: &str| (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text})).into_iter();
+    let said = |text: &'a str| (!text.trim().is_empty()).then_some(Block::Text { text }).into_iter();
     match message {
         Message::User(text) => ("user", said(text).collect()),
         Message::Assistant { text, tool_calls } => {
-            let calls = tool_calls.iter().map(|call| {
-                json!({"type": "tool_use", "id": ids.for_call(&call.id), "name": alias(&call.name), "input": call.arguments})
+            let calls = tool_calls.iter().map(|call| Block::ToolUse {
+                id: ids.for_call(&call.id),
+                name: alias(&call.name),
+                input: &call.arguments,
             });
             ("assistant", said(text).chain(calls).collect())
         }
         Message::Tool { call_id, result } => {
-            let id = ids.for_result(call_id);
-            let mut block = json!({"type": "tool_result", "tool_use_id": id, "content": result.text});
-            if result.is_error {
-                block["is_error"] = true.into();
-            }
-            ("user", vec![block])
+            let (tool_use_id, is_error) = (ids.for_result(call_id), result.is_error);
+            ("user", vec![Block::ToolResult { tool_use_id, content: &result.text, is_error }])
         }
     }
 }

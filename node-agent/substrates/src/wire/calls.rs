@@ -82,7 +82,7 @@ impl Calls {
         let calls = distinct.into_iter();
         Ok(calls
             .map(|(call, arguments)| ToolCall {
-                id: ids.for_call(&call.id),
+                id: ids.for_call(&call.id).into_owned(),
                 name: call.name.clone(),
                 arguments,
             })

@@ -10,6 +10,7 @@ pub mod translate;
 
 use aedile_engine::{Completion, ModelRequest, Usage};
 use calls::Calls;
+use serde::Serialize;
 use serde_json::Value;
 use thought::Thought;
 use url::Url;
@@ -52,12 +53,24 @@ impl Format {
         url
     }
 
-    pub fn encode(self, request: &ModelRequest, model: &str, base: &Url) -> Value {
+    pub fn encode(self, request: &ModelRequest, model: &str, base: &Url) -> String {
         match self {
             Self::OpenAi => openai::encode(request, model, base),
             Self::Anthropic => anthropic::encode(request, model),
         }
     }
+}
+
+/// A request's body. Every step sends the whole transcript, so its messages are written from where they are.
+fn encode_body(settings: &Value, messages: &[impl Serialize]) -> String {
+    #[derive(Serialize)]
+    struct Body<'a, Message> {
+        #[serde(flatten)]
+        settings: &'a Value,
+        messages: &'a [Message],
+    }
+    // Only a key that is no string could fail.
+    serde_json::to_string(&Body { settings, messages }).unwrap_or_default()
 }
 
 /// Why the model stopped.

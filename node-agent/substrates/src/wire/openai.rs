@@ -1,19 +1,54 @@
 //! OpenAI's chat completions, as the many servers that imitate it really speak it.
 
+use std::borrow::Cow;
+
 use aedile_engine::{Expect, Message, ModelRequest, ToolSpec, Usage, alias};
+use serde::Serialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Reply, Stop, calls::Piece, ids::CallIds, items, schema, text};
+use super::{Reply, Stop, calls::Piece, encode_body, ids::CallIds, items, schema, text};
 use crate::Failure;
 
 pub(super) const MAX_ID_BYTES: usize = 40;
 
-pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+enum Said<'a> {
+    System {
+        content: String,
+    },
+    User {
+        content: Cow<'a, str>,
+    },
+    Assistant {
+        content: &'a str,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Call<'a>>,
+    },
+    Tool {
+        tool_call_id: Cow<'a, str>,
+        content: &'a str,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: Cow<'a, str>,
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: Cow<'a, str>,
+    arguments: String,
+}
+
+pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> String {
     let mut ids = CallIds::new(|id| id.len() <= MAX_ID_BYTES);
     let system = Some(request.system_prompt()).filter(|system| !system.is_empty());
-    let system = system.map(|system| json!({"role": "system", "content": system}));
-    let mut messages = Vec::from_iter(system);
+    let mut messages = Vec::from_iter(system.map(|content| Said::System { content }));
     request.messages.iter().for_each(|message| append(&mut messages, encode_message(message, &mut ids)));
 
     let mut body = json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
@@ -22,12 +57,11 @@ pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
         Expect::Json(schema) => Some(schema.clone()),
         Expect::Call(name) => request.tools.iter().find(|tool| tool.name == *name).map(|tool| {
             let content = format!("Call {} again. Write only its arguments, as JSON.", alias(name));
-            append(&mut messages, json!({"role": "user", "content": content}));
+            append(&mut messages, Said::User { content: content.into() });
             schema::parameters(tool)
         }),
         Expect::Anything => None,
     };
-    body["messages"] = messages.into();
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(encode_tool).collect();
         if form.is_some() {
@@ -44,16 +78,16 @@ pub(super) fn encode(request: &ModelRequest, model: &str, base: &Url) -> Value {
     if let Some(limit) = request.max_tokens {
         body[limit_field(base)] = limit.into();
     }
-    body
+    encode_body(&body, &messages)
 }
 
 /// Many chat templates refuse two of the user's messages in a row.
-fn append(messages: &mut Vec<Value>, message: Value) {
-    match messages.last_mut().filter(|last| last["role"] == "user" && message["role"] == "user") {
-        Some(last) => {
-            last["content"] = [text(&last["content"]), text(&message["content"])].join("\n\n").into()
+fn append<'a>(messages: &mut Vec<Said<'a>>, message: Said<'a>) {
+    match (messages.last_mut(), message) {
+        (Some(Said::User { content: last }), Said::User { content }) => {
+            last.to_mut().extend(["\n\n", &content])
         }
-        None => messages.push(message),
+        (_, message) => messages.push(message),
     }
 }
 
@@ -65,23 +99,18 @@ pub(super) fn limit_field(base: &Url) -> &'static str {
     if is_openai { "max_completion_tokens" } else { "max_tokens" }
 }
 
-fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> Value {
+fn encode_message<'a>(message: &'a Message, ids: &mut CallIds<'a>) -> Said<'a> {
     match message {
-        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::User(text) => Said::User { content: text.into() },
         Message::Assistant { text, tool_calls } => {
-            let mut message = json!({"role": "assistant", "content": text});
-            if !tool_calls.is_empty() {
-                let calls = tool_calls.iter().map(|call| {
-                    let function =
-                        json!({"name": alias(&call.name), "arguments": call.arguments.to_string()});
-                    json!({"id": ids.for_call(&call.id), "type": "function", "function": function})
-                });
-                message["tool_calls"] = calls.collect();
-            }
-            message
+            let calls = tool_calls.iter().map(|call| Call {
+                id: ids.for_call(&call.id),
+                function: Function { name: alias(&call.name), arguments: call.arguments.to_string() },
+            });
+            Said::Assistant { content: text, tool_calls: calls.collect() }
         }
         Message::Tool { call_id, result } => {
-            json!({"role": "tool", "tool_call_id": ids.for_result(call_id), "content": result.text})
+            Said::Tool { tool_call_id: ids.for_result(call_id), content: &result.text }
         }
     }
 }
