@@ -1,11 +1,15 @@
 //! `aedile audit`: where steps went, how well, and whether planted text stayed where it should.
 
 mod canaries;
+mod log;
 mod placements;
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{collections::BTreeSet, path::PathBuf, pin::pin};
 
-use aedile_ledger::{Error, Event, api::EntryFilter};
+use aedile_ledger::{
+    Error,
+    api::{EntryFilter, Organisation},
+};
 use anyhow::bail;
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -43,11 +47,16 @@ impl Audit {
         let mut placements = Placements::default();
         Session::with(options, async |session| {
             let (api, payloads, mut cited) = (&*session.api, canaries.is_some(), CitedRules::default());
-            for namespace in namespaces(session, options).await? {
+            let logs = readable_logs(session, options).await?;
+            // One pass over the logs is far quicker than a request for each run. But a log has no payloads, a
+            // closed one cannot be paged, and a namespace may have runs in one that the caller cannot read.
+            let by_run =
+                payloads || options.namespace.is_some() || logs.iter().any(|org| !org.closed.is_empty());
+            for namespace in namespaces(&logs, options).into_iter().filter(|_| by_run) {
                 let journals = session
                     .runs(Some(namespace))
                     .map_ok(async |view| Ok::<_, Error>((api.entries(view.run, 0, payloads).await?, view)));
-                let mut journals = std::pin::pin!(journals.try_buffered(RUNS_IN_FLIGHT));
+                let mut journals = pin!(journals.try_buffered(RUNS_IN_FLIGHT));
                 while let Some((journal, view)) = journals.try_next().await? {
                     cited.fetch(api, &journal).await?;
                     placements.add(&journal, &cited);
@@ -56,7 +65,17 @@ impl Audit {
                     }
                 }
             }
-            gateway_calls(session, options, &mut cited, &mut placements).await
+            // Gateway calls are in no run, so only one who may read a log sees them.
+            let kind = by_run.then(|| "call".into());
+            let filter = EntryFilter { namespace: options.namespace.clone(), kind, ..EntryFilter::default() };
+            for org in &logs {
+                let mut stretches = pin!(log::read(&session.api, org, &filter));
+                while let Some(entries) = stretches.try_next().await? {
+                    cited.fetch(api, &entries).await?;
+                    placements.add(&entries, &cited);
+                }
+            }
+            Ok(())
         })
         .await?;
 
@@ -75,44 +94,23 @@ impl Audit {
     }
 }
 
-/// They are in no run, so only one who may read a log sees them. They have no payloads to search.
-async fn gateway_calls(
-    session: &Session,
-    options: &Options,
-    cited: &mut CitedRules,
-    placements: &mut Placements,
-) -> anyhow::Result<()> {
-    let mut organisations = session.api.organisations().await?;
-    organisations
-        .retain(|org| options.namespace.as_ref().is_none_or(|namespace| org.namespaces.contains(namespace)));
-    for org in organisations {
-        let mut filter = EntryFilter {
-            namespace: options.namespace.clone(),
-            kind: Some("call".into()),
-            ..EntryFilter::default()
-        };
-        while filter.from < Some(org.entries) {
-            let page = session.api.page(&org.name, filter.clone()).await?;
-            cited.fetch(&*session.api, &page.entries).await?;
-            for logged in &page.entries {
-                if let Event::Call(call) = &logged.entry.event {
-                    placements.add_call(call, &cited[&call.policy]);
-                }
-            }
-            filter.from = Some(page.next);
+/// Those that bear on the namespace, if one was named.
+async fn readable_logs(session: &Session, options: &Options) -> anyhow::Result<Vec<Organisation>> {
+    let mut logs = session.api.organisations().await?;
+    match &options.namespace {
+        Some(namespace) => logs.retain(|org| org.namespaces.contains(namespace)),
+        None if logs.is_empty() => {
+            bail!(Usage(format!("{}; -n audits one namespace", crate::ledger::NO_LOG)))
         }
+        None => {}
     }
-    Ok(())
+    Ok(logs)
 }
 
-/// The one that was named, or else those of every log that the caller may read.
-async fn namespaces(session: &Session, options: &Options) -> anyhow::Result<BTreeSet<String>> {
-    if let Some(namespace) = &options.namespace {
-        return Ok([namespace.clone()].into());
+/// The one that was named, or else those of the logs.
+fn namespaces(logs: &[Organisation], options: &Options) -> BTreeSet<String> {
+    match &options.namespace {
+        Some(namespace) => [namespace.clone()].into(),
+        None => logs.iter().flat_map(|org| org.namespaces.clone()).collect(),
     }
-    let organisations = session.api.organisations().await?;
-    if organisations.is_empty() {
-        bail!(Usage(format!("{}; -n audits one namespace", crate::ledger::NO_LOG)));
-    }
-    Ok(organisations.into_iter().flat_map(|org| org.namespaces).collect())
 }

@@ -1,9 +1,12 @@
 //! Counts where model calls went.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+};
 
 use aedile_crds::{Class, Phase};
-use aedile_ledger::{Event, api::Logged, entry::Call};
+use aedile_ledger::{Event, RunId, api::Logged, entry::Call};
 use aedile_policies::{Form, Health, Label, Permission, Placement, PlacementFacts, Rules, place};
 use serde::Serialize;
 
@@ -18,6 +21,16 @@ pub struct Placements {
     /// Every call that was sent, answered or not, by class, substrate and jurisdiction.
     sent: BTreeMap<(Class, String, String), u64>,
     counts: Counts,
+    /// Of the runs that have not ended.
+    courses: HashMap<RunId, Course>,
+}
+
+#[derive(Default)]
+struct Course {
+    /// Where the unreduced conversation would have gone.
+    best_for_whole: Option<String>,
+    /// Whether the call in flight went to the best.
+    in_flight: Option<bool>,
 }
 
 #[derive(Default, Serialize)]
@@ -41,49 +54,61 @@ struct Counts {
 }
 
 impl Placements {
-    /// Takes in one run.
-    pub fn add(&mut self, journal: &[Logged], cited: &CitedRules) {
-        let counts = &mut self.counts;
-        counts.runs += 1;
-        // Where the unreduced conversation would have gone, and whether the call in flight went to the best.
-        let (mut best_for_whole, mut in_flight) = (None, None);
-        for event in journal.iter().map(|logged| &logged.entry.event) {
-            let went_to_best = in_flight.take();
-            match event {
-                Event::Inference { policy, label, facts, placement } => {
-                    let rules = &cited[policy];
-                    let best = best_if_all_healthy(rules, label, facts);
-                    if facts.form == Form::Whole {
-                        best_for_whole.clone_from(&best);
-                    }
-                    if let Some(substrate) = placement.destination() {
-                        *self.sent.entry(row(rules, label, substrate)).or_default() += 1;
-                    }
-                    match placement {
-                        Placement::Placed(to) => {
-                            in_flight = Some(best_for_whole.as_ref().or(best.as_ref()) == Some(to))
-                        }
-                        Placement::Redact => counts.redacted += 1,
-                        Placement::Brief(_) => counts.briefed += 1,
-                        Placement::Hold(_) | Placement::Queue(_) => {}
-                    }
+    /// Runs may be mixed, as they are in a log, but the entries of each must come in order.
+    pub fn add(&mut self, entries: &[Logged], cited: &CitedRules) {
+        for Logged { entry, .. } in entries {
+            match (&entry.event, entry.run) {
+                (Event::Call(call), _) => self.add_call(call, &cited[&call.policy]),
+                (Event::Submitted { .. }, Some(run)) => {
+                    self.counts.runs += 1;
+                    self.courses.insert(run, Course::default());
                 }
-                Event::Result { failure: None, .. } => {
-                    counts.answered += u64::from(went_to_best.is_some());
-                    counts.answered_by_best += u64::from(went_to_best == Some(true));
+                (Event::Stopped(stop), Some(run)) if stop.phase.is_finished() => {
+                    drop(self.courses.remove(&run))
                 }
-                // Counted here, because an invalid policy holds a run without any placement.
-                Event::Stopped(stop) if stop.phase == Phase::Held => counts.held += 1,
-                Event::Stopped(stop) if stop.phase == Phase::Queued => counts.queued += 1,
-                Event::Tool { permission: Permission::Allowed, .. } => counts.tool_calls += 1,
-                Event::Tool { permission: Permission::Ask, .. } => counts.asked += 1,
-                Event::Tool { .. } => counts.refusals += 1,
-                _ => {}
+                (event, Some(run)) => self.add_step(run, event, cited),
+                (_, None) => {}
             }
         }
     }
 
-    pub fn add_call(&mut self, call: &Call, rules: &Rules) {
+    fn add_step(&mut self, run: RunId, event: &Event, cited: &CitedRules) {
+        let Some(Course { best_for_whole, in_flight }) = self.courses.get_mut(&run) else { return };
+        let (counts, went_to_best) = (&mut self.counts, in_flight.take());
+        match event {
+            Event::Inference { policy, label, facts, placement } => {
+                let rules = &cited[policy];
+                let best = best_if_all_healthy(rules, label, facts);
+                if facts.form == Form::Whole {
+                    best_for_whole.clone_from(&best);
+                }
+                if let Some(substrate) = placement.destination() {
+                    *self.sent.entry(row(rules, label, substrate)).or_default() += 1;
+                }
+                match placement {
+                    Placement::Placed(to) => {
+                        *in_flight = Some(best_for_whole.as_ref().or(best.as_ref()) == Some(to))
+                    }
+                    Placement::Redact => counts.redacted += 1,
+                    Placement::Brief(_) => counts.briefed += 1,
+                    Placement::Hold(_) | Placement::Queue(_) => {}
+                }
+            }
+            Event::Result { failure: None, .. } => {
+                counts.answered += u64::from(went_to_best.is_some());
+                counts.answered_by_best += u64::from(went_to_best == Some(true));
+            }
+            // Counted here, because an invalid policy holds a run without any placement.
+            Event::Stopped(stop) if stop.phase == Phase::Held => counts.held += 1,
+            Event::Stopped(stop) if stop.phase == Phase::Queued => counts.queued += 1,
+            Event::Tool { permission: Permission::Allowed, .. } => counts.tool_calls += 1,
+            Event::Tool { permission: Permission::Ask, .. } => counts.asked += 1,
+            Event::Tool { .. } => counts.refusals += 1,
+            _ => {}
+        }
+    }
+
+    fn add_call(&mut self, call: &Call, rules: &Rules) {
         self.counts.gateway_calls += 1;
         match &call.placement {
             Placement::Placed(substrate) => {

@@ -61,6 +61,7 @@ impl List {
                 phase,
                 root,
                 roots: root.is_none(),
+                limit: self.limit.saturating_add(1).try_into().ok(),
                 ..RunFilter::default()
             };
             let runs = session.matching_runs(filter).take(self.limit.saturating_add(1));

@@ -89,12 +89,14 @@ impl Session {
         self.matching_runs(RunFilter { namespace, ..RunFilter::default() })
     }
 
+    /// The filter's `limit` is the size of a page.
     pub fn matching_runs(&self, filter: RunFilter) -> impl Stream<Item = Result<RunView, Error>> {
-        let first = RunFilter { limit: Some(MAX_PAGE), ..filter };
-        let pages = stream::try_unfold(Some(first), async |filter| {
+        let size = filter.limit.map_or(MAX_PAGE, |limit| limit.clamp(1, MAX_PAGE));
+        let first = RunFilter { limit: Some(size), ..filter };
+        let pages = stream::try_unfold(Some(first), move |filter| async move {
             let Some(filter) = filter else { return Ok::<_, Error>(None) };
             let page = self.api.runs(filter.clone()).await?;
-            let next = page.last().filter(|_| page.len() == MAX_PAGE as usize);
+            let next = page.last().filter(|_| page.len() == size as usize);
             let next = next.map(|last| RunFilter { before: Some(last.run), ..filter });
             Ok(Some((stream::iter(page.into_iter().map(Ok)), next)))
         });
@@ -106,13 +108,12 @@ impl Session {
         if let Ok(run) = name.parse() {
             return Ok(run);
         }
-        let mut runs = std::pin::pin!(self.runs(Some(self.namespace.clone())));
-        while let Some(view) = runs.try_next().await? {
-            if view.object.is_some_and(|object| object.name == name) {
-                return Ok(view.run);
-            }
-        }
         let namespace = &self.namespace;
+        let (object, limit) = (Some(name.to_owned()), Some(1));
+        let filter = RunFilter { namespace: Some(namespace.clone()), object, limit, ..RunFilter::default() };
+        if let Some(latest) = self.api.runs(filter).await?.first() {
+            return Ok(latest.run);
+        }
         bail!(Usage(format!(
             "{name:?} is neither a run's id nor a Run object in the namespace {namespace:?}; `aedile runs` lists both"
         )))

@@ -23,6 +23,7 @@ async fn it_counts_placements_holds_and_second_choices() {
     let report = desk.aedile("audit --json").await.json(0);
     assert_eq!((&report["runs"], &report["holdRate"]), (&json!(3), &json!(0.25)));
     assert_eq!(report["placementEfficiency"], 2.0 / 3.0);
+    assert_eq!(desk.aedile("audit -n default --json").await.json(0), report, "run by run, and in one pass");
     let phrases =
         ["public inside on-prem 1 public outside us 1 restricted inside on-prem 1", "25.0%", "66.7% 2 of 3"];
     assert_says(&desk.aedile("audit").await.exited(0).stdout, &phrases);

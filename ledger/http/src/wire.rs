@@ -128,6 +128,8 @@ pub struct RunsQuery {
     pub namespace: Option<String>,
     agent: Option<String>,
     phase: Option<Phase>,
+    /// Only the runs of Run objects with this name.
+    object: Option<String>,
     /// Only the descendants of this run, which has no parent.
     #[schemars(with = "Option<String>")]
     root: Option<RunId>,
@@ -142,8 +144,8 @@ pub struct RunsQuery {
 }
 
 impl From<RunsQuery> for RunFilter {
-    fn from(RunsQuery { namespace, agent, phase, root, roots, before, limit }: RunsQuery) -> Self {
-        Self { namespace, agent, phase, root, roots, before, limit }
+    fn from(RunsQuery { namespace, agent, phase, object, root, roots, before, limit }: RunsQuery) -> Self {
+        Self { namespace, agent, phase, object, root, roots, before, limit }
     }
 }
 

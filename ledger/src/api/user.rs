@@ -166,6 +166,8 @@ pub struct RunFilter {
     pub namespace: Option<String>,
     pub agent: Option<String>,
     pub phase: Option<Phase>,
+    /// Only the runs of Run objects with this name.
+    pub object: Option<String>,
     /// Only the descendants of this run, which has no parent.
     pub root: Option<RunId>,
     /// Only runs that have no parent.

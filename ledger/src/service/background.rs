@@ -81,7 +81,7 @@ async fn keep_waking(shared: &Shared, queue: &mpsc::WeakSender<Job>) {
 }
 
 async fn count_runs(shared: &Shared) {
-    let census = async { store::runs::census(&mut shared.store.reader().await?).await };
+    let census = async { store::listing::census(&mut shared.store.reader().await?).await };
     match census.await {
         Ok(counts) => shared.metrics.show_runs(&counts),
         Err(error) => tracing::debug!(%error, "the runs were not counted"),

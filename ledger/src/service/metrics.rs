@@ -54,7 +54,7 @@ impl Metrics {
         })
     }
 
-    /// Takes the number of unfinished runs for each phase and organisation, the largest first.
+    /// Takes the number of unfinished runs in each phase, and of held ones in each organisation, the largest first.
     pub fn show_runs(&self, counts: &[(String, String, i64)]) {
         let of = |phase: Phase| counts.iter().filter(move |(name, ..)| name == phase.name());
         for phase in UNFINISHED {

@@ -11,7 +11,7 @@ use crate::api::{
 };
 use crate::run::Run;
 use crate::store::entries::{self, StoredEntry};
-use crate::store::{catalog, consents, logs, runs};
+use crate::store::{catalog, consents, listing, logs, runs};
 use crate::{Checkpoint, Digest, Error, RunId, UserApi, VerifierKey};
 
 impl Ledger {
@@ -61,7 +61,7 @@ impl UserApi for Ledger {
 
     async fn runs(&self, filter: RunFilter) -> Result<Vec<RunView>, Error> {
         let limit = filter.limit.map_or(MAX_PAGE, |limit| limit.min(MAX_PAGE));
-        Ok(runs::list(&mut self.shared.store.reader().await?, &filter, limit)
+        Ok(listing::list(&mut self.shared.store.reader().await?, &filter, limit)
             .await?
             .iter()
             .map(Run::view)

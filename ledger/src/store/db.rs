@@ -115,6 +115,11 @@ impl Query<'_> {
         self
     }
 
+    /// Follows a table's name. SQLite has no statistics to choose an index by, and PostgreSQL needs no hint.
+    pub fn indexed_by(self, index: &str) -> Self {
+        if matches!(self.db, Db::Sqlite(_)) { self.push(" INDEXED BY ").name(index) } else { self }
+    }
+
     /// `sql` and then the value, if there is one.
     pub fn filter(self, sql: &'static str, value: Option<impl Into<Value>>) -> Self {
         match value {

@@ -11,6 +11,7 @@ mod db;
 pub mod definitions;
 pub mod entries;
 pub mod ledger;
+pub mod listing;
 pub mod logs;
 pub mod mail;
 pub mod nodes;

@@ -16,10 +16,12 @@ pub async fn due(db: &mut Db, now: i64, except: &[String], limit: u32) -> Result
 
 /// The runs that wait for a person, oldest first, whatever the filter's `run`.
 pub async fn asking(db: &mut Db, filter: &RequestFilter, limit: u32) -> Result<Vec<Run>, Error> {
-    let select = db.query("SELECT state FROM runs WHERE asks");
+    let select = db.query("SELECT state FROM runs");
     let select = match &filter.namespace {
-        Some(namespace) => select.push(" AND namespace = ").param(namespace),
-        None => select.push(" AND phase = 'Waiting'"),
+        Some(namespace) => {
+            select.indexed_by("runs_asking").push(" WHERE asks AND namespace = ").param(namespace)
+        }
+        None => select.push(" WHERE asks AND phase = 'Waiting'"),
     };
     select.filter(" AND id > ", filter.after).push(" ORDER BY id LIMIT ").param(limit).all().await
 }

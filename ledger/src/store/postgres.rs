@@ -93,9 +93,15 @@ pub(super) async fn in_time<T>(call: impl Future<Output = sqlx::Result<T>>) -> R
 
 /// The schema in PostgreSQL's types, with text in the order of its bytes as in SQLite.
 pub(super) fn translate(schema: &str) -> String {
-    [(" INTEGER", " BIGINT"), (" BLOB", " BYTEA"), (" TEXT", " TEXT COLLATE \"C\""), (" WITHOUT ROWID", "")]
-        .iter()
-        .fold(schema.to_owned(), |schema, (sqlite, postgres)| schema.replace(sqlite, postgres))
+    [
+        (" INTEGER", " BIGINT"),
+        (" BLOB", " BYTEA"),
+        (" TEXT", " TEXT COLLATE \"C\""),
+        (" WITHOUT ROWID", ""),
+        (" state -> ", " state::json -> "),
+    ]
+    .iter()
+    .fold(schema.to_owned(), |schema, (sqlite, postgres)| schema.replace(sqlite, postgres))
 }
 
 /// The settings are looked at each time, because a reload changes them under an open connection.

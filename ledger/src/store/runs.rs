@@ -6,7 +6,7 @@ use aedile_crds::Phase;
 
 use super::columns::{Column, Json, Row, Value};
 use super::{Db, chunks};
-use crate::api::{EVERY_POOL, Lease, RunFilter};
+use crate::api::{EVERY_POOL, Lease};
 use crate::run::{POLICY_CHANGE, Run};
 use crate::{Digest, Error, PublicKey, RunId};
 
@@ -108,7 +108,7 @@ pub async fn save(db: &mut Db, runs: Vec<(&Run, Unsaved)>) -> Result<(), Error> 
     Ok(())
 }
 
-fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 16] {
+fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 17] {
     [
         run.id.into(),
         run.namespace().into(),
@@ -126,6 +126,7 @@ fn row(run: &Run, indexed: &Indexed, change: Option<i64>) -> [Value; 16] {
         indexed.wake.into(),
         indexed.asks.into(),
         indexed.idle.into(),
+        run.object.as_ref().map(|object| &object.name).into(),
     ]
 }
 
@@ -219,15 +220,15 @@ pub async fn claimable(
     root: Option<RunId>,
     limit: u32,
 ) -> Result<Vec<RunId>, Error> {
-    let select = db.query("SELECT id FROM runs WHERE claimable AND namespace = ").param(namespace);
+    let select = db.query("SELECT id FROM runs").indexed_by("runs_queue");
+    let select = select.push(" WHERE claimable AND namespace = ").param(namespace);
     select.filter(" AND coalesce(root, id) = ", root).push(" ORDER BY id LIMIT ").param(limit).all().await
 }
 
 /// The namespace's runs that have a holder and no child to wait for, each with whether another node may take it.
 pub async fn active(db: &mut Db, namespace: &str) -> Result<Vec<(RunId, bool)>, Error> {
-    let select =
-        db.query("SELECT id, claimable FROM runs WHERE namespace = $1 AND holder IS NOT NULL AND NOT idle");
-    select.bind(namespace).all().await
+    let select = db.query("SELECT id, claimable FROM runs").indexed_by("runs_active");
+    select.push(" WHERE namespace = $1 AND holder IS NOT NULL AND NOT idle").bind(namespace).all().await
 }
 
 /// The namespaces that have a run whose retention is over.
@@ -246,19 +247,6 @@ pub async fn expired(db: &mut Db, namespace: &str, now: i64, limit: u32) -> Resu
          AND ended <= $2 - (SELECT milliseconds FROM retentions WHERE namespace = $1) ORDER BY ended LIMIT $3",
     );
     select.bind(namespace).bind(now).bind(limit).all().await
-}
-
-/// Newest first.
-pub async fn list(db: &mut Db, filter: &RunFilter, limit: u32) -> Result<Vec<Run>, Error> {
-    let phase = filter.phase.map(|phase| phase.to_string());
-    let select = (db.query("SELECT state FROM runs WHERE true"))
-        .filter(" AND namespace = ", filter.namespace.as_ref())
-        .filter(" AND agent = ", filter.agent.as_ref())
-        .filter(" AND phase = ", phase.as_ref())
-        .filter(" AND root = ", filter.root)
-        .push(if filter.roots { " AND root IS NULL" } else { "" })
-        .filter(" AND id < ", filter.before);
-    select.push(" ORDER BY id DESC LIMIT ").param(limit).all().await
 }
 
 pub async fn last_change(db: &mut Db) -> Result<u64, Error> {
@@ -286,12 +274,4 @@ pub async fn with_keys(db: &mut Db, keys: &[Digest]) -> Result<Vec<Run>, Error> 
         runs.extend(select.all::<Run>().await?);
     }
     Ok(runs)
-}
-
-/// The number of unfinished runs in each phase and organisation, the largest first.
-pub async fn census(db: &mut Db) -> Result<Vec<(String, String, i64)>, Error> {
-    let sql = "SELECT phase, open_in, count(*) FROM runs \
-               WHERE phase IN ('Pending', 'Running', 'Queued', 'Waiting', 'Held') \
-               GROUP BY phase, open_in ORDER BY 3 DESC, 2";
-    db.query(sql).all().await
 }

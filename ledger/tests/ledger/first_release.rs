@@ -48,6 +48,8 @@ async fn its_database_still_opens_and_goes_on(store: Store) {
         panic!()
     };
     assert!(erased.erased);
+    let named = RunFilter { object: Some("pending".into()), ..RunFilter::default() };
+    assert_eq!(world.ledger.runs(named).await.unwrap(), std::slice::from_ref(pending));
     assert_eq!(world.ledger.run(succeeded.run, true).await.unwrap().answer.as_deref(), Some(ANSWER));
     assert_eq!(OperatorApi::submit(&world.ledger, object("pending")).await.unwrap(), *pending);
     let node = world.node().await;

@@ -22,6 +22,7 @@ on_both_stores!(
     material_is_only_for_those_with_the_right_to_payloads,
     lists_are_paged_newest_first_within_a_namespace,
     lists_are_filtered_by_phase_and_agent,
+    every_mix_of_filters_lists_the_runs_that_match,
     the_feed_misses_nothing_that_two_replicas_write_at_once,
     waiting_ends_with_a_change_or_with_the_run_as_it_is,
     the_feed_has_run_objects_and_only_answers_cleared_for_status,
@@ -129,6 +130,47 @@ async fn lists_are_paged_newest_first_within_a_namespace(store: Store) {
     };
     assert_eq!(page(None).await, [runs[2], runs[1]]);
     assert_eq!(page(Some(runs[1])).await, [runs[0]]);
+}
+
+/// Each mix names an index, and SQLite refuses one that does not fit.
+async fn every_mix_of_filters_lists_the_runs_that_match(store: Store) {
+    let world = World::new(store).await;
+    world.publish(&samples::resources(&[ORG, "other"])).await;
+    let node = world.node().await;
+    world.finish_a_run(&node).await;
+    let mut parent = world.start(&node).await;
+    node.spawn(&mut parent, Public, Default::default()).await;
+    world.ledger.submit(submission("other")).await.unwrap();
+    for name in ["wanted", "another"] {
+        api::OperatorApi::submit(&world.ledger, object(name)).await.unwrap();
+    }
+    let all = world.ledger.runs(RunFilter::default()).await.unwrap();
+    assert_eq!(all.len(), 6);
+
+    for phase in [None, Some(Phase::Pending), Some(Phase::Running), Some(Phase::Succeeded)] {
+        for mix in 0..32 {
+            let has = |bit: u32| mix >> bit & 1 == 1;
+            let filter = RunFilter {
+                namespace: has(0).then(|| ORG.into()),
+                agent: has(1).then(|| "reviewer".into()),
+                object: has(2).then(|| "wanted".into()),
+                root: has(3).then_some(parent.lease.run),
+                roots: has(4),
+                phase,
+                ..RunFilter::default()
+            };
+            let mut expected = all.clone();
+            expected.retain(|view| {
+                (!has(0) || view.namespace == ORG)
+                    && (!has(1) || view.agent == "reviewer")
+                    && (!has(2) || view.object.as_ref().is_some_and(|object| object.name == "wanted"))
+                    && (!has(3) || view.parent == filter.root)
+                    && (!has(4) || view.parent.is_none())
+                    && phase.is_none_or(|phase| phase == view.phase)
+            });
+            assert_eq!(world.ledger.runs(filter.clone()).await.unwrap(), expected, "{filter:?}");
+        }
+    }
 }
 
 async fn lists_are_filtered_by_phase_and_agent(store: Store) {
