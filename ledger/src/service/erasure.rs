@@ -5,7 +5,7 @@ use super::writer::Queue;
 use super::{Ledger, Shared, now};
 use crate::api::RunView;
 use crate::run::Run;
-use crate::store::{ledger, mail, notes, parked, payloads, runs};
+use crate::store::{ledger, mail, notes, parked, payloads, runs, turns};
 use crate::{Error, Event, RunId};
 
 /// Other changes wait while a sweep erases this many runs.
@@ -90,6 +90,7 @@ impl Transaction {
             notes::erase(&mut self.db, *run).await?;
             mail::erase(&mut self.db, *run).await?;
         }
+        turns::release(&mut self.db, &ids).await?;
         payloads::erase(&mut self.db, &ids).await?;
         ledger::count_erasure(&mut self.db).await
     }

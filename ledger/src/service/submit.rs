@@ -8,6 +8,7 @@ use super::transaction::Transaction;
 use crate::api::{RunObject, RunView, Submission};
 use crate::entry::{Origin, Submitted, Turn};
 use crate::run::Run;
+use crate::store::turns::{self, Cut};
 use crate::store::{entries, runs};
 use crate::{Digest, Entry, Error, Event, Payload, Record, RunId, StepId};
 
@@ -26,6 +27,17 @@ struct NewRun {
     record: Record,
     key: Option<Digest>,
     object: Option<RunObject>,
+    /// The turn that it continues, if that can now be stored short.
+    shortens: Option<(RunId, Cut)>,
+}
+
+/// A chat up to the end of one of its turns.
+struct Chat {
+    turns: Vec<Turn>,
+    /// The first payload of that turn.
+    asked: Payload,
+    /// Where a run that continues it comes from.
+    origin: Origin,
 }
 
 enum Accepted {
@@ -49,24 +61,25 @@ impl Ledger {
         let mut submitted = Submitted { text: message, ..snapshot(&mut db, &namespace, &agent).await? };
         drop(db);
         check_inputs(&submitted)?;
-        let mut origin = None;
+        let (mut origin, mut asked) = (None, None);
         if let Some(last) = continues {
-            let (earlier, from) = self.chat(last, &namespace, &agent).await?;
-            (submitted.earlier, origin) = (earlier, Some(Box::new(from)));
+            let chat = self.chat(last, &namespace, &agent).await?;
+            (submitted.earlier, origin, asked) = (chat.turns, Some(Box::new(chat.origin)), Some(chat.asked));
         }
 
         let first = StepId { run: RunId::generate(), seq: 0 };
         let entry = Entry::by_ledger(&namespace, first, Event::Submitted { agent, by, class, origin });
-        let record = Record::new(entry.clone(), Some(Payload::new(&submitted)?))?;
-        let new = NewRun { namespace, entry, record, key, object };
-        match self.write(Vec::new(), |transaction| Box::pin(transaction.submit(new))).await? {
+        let payload = Payload::new(&submitted)?;
+        let shortens = continues.zip(asked.and_then(|asked| Cut::of(&asked, &payload)));
+        let record = Record::new(entry.clone(), Some(payload))?;
+        let new = NewRun { namespace, entry, record, key, object, shortens };
+        match self.write(Vec::from_iter(continues), |transaction| Box::pin(transaction.submit(new))).await? {
             Accepted::New(view) => Ok(*view),
             Accepted::Repeat(first) => self.repeat(first, &submission).await,
         }
     }
 
-    /// The chat up to the end of the run `last`, and where a run that continues it comes from.
-    async fn chat(&self, last: RunId, namespace: &str, agent: &str) -> Result<(Vec<Turn>, Origin), Error> {
+    async fn chat(&self, last: RunId, namespace: &str, agent: &str) -> Result<Chat, Error> {
         let run = self.load_run(last).await?;
         if run.namespace() != namespace {
             return Err(Error::UnknownRun(last));
@@ -74,9 +87,8 @@ impl Ledger {
         if run.phase() != Phase::Succeeded {
             return Err(Error::WrongPhase { phase: run.phase(), action: "continued".into() });
         }
-        let first = StepId { run: last, seq: 0 };
-        let asked =
-            entries::payloads_of(&mut self.shared.store.reader().await?, &[first]).await?.remove(&last);
+        let first = entries::of_run(&mut self.shared.store.reader().await?, last, 0..1, true).await?.pop();
+        let asked = first.and_then(|first| first.open().ok()?.payload);
         let Some((asked, answer)) = asked.zip(self.view(&run, true).await?.answer) else {
             return Err(Error::Invalid(format!("the text of the run {last} is gone; start a new chat")));
         };
@@ -87,10 +99,8 @@ impl Ledger {
             )));
         }
         earlier.push(Turn { message, answer });
-        Ok((
-            earlier,
-            Origin { label: run.history.outcome().label(EARLIER), parent: None, continues: Some(last) },
-        ))
+        let label = run.history.outcome().label(EARLIER);
+        Ok(Chat { turns: earlier, asked, origin: Origin { label, parent: None, continues: Some(last) } })
     }
 
     /// A caller chooses the key's text, so only a digest of it is kept.
@@ -129,7 +139,7 @@ impl Ledger {
 
 impl Transaction {
     async fn submit(&mut self, new: NewRun) -> Result<Accepted, Error> {
-        let NewRun { namespace, entry, record, key, object } = new;
+        let NewRun { namespace, entry, record, key, object, shortens } = new;
         if let Some(key) = key
             && let Some(first) = runs::by_key(&mut self.db, key).await?.or(self.keys.get(&key).copied())
         {
@@ -145,6 +155,11 @@ impl Transaction {
 
         let mut run = Run::submitted(&entry, &org, Vec::new())?;
         (run.key, run.object) = (key, object);
+        if let Some((last, cut)) = shortens
+            && self.loaded(last).is_some_and(|last| !last.history.erased)
+        {
+            turns::cut(&mut self.db, last, run.id, cut).await?;
+        }
         self.keys.extend(key.map(|key| (key, run.id)));
         Ok(Accepted::New(Box::new(self.put_with(run, &entry, record).await?.view())))
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::columns::{FromRow, Row};
 use super::logs::LogId;
-use super::{Db, chunks, payloads};
+use super::{Db, chunks, payloads, turns};
 use crate::api::Logged;
 use crate::export::Place;
 use crate::{Digest, Error, Payload, Record, RunId, StepId};
@@ -87,7 +87,15 @@ pub async fn of_run(
 ) -> Result<Vec<StoredEntry>, Error> {
     let select = db.query(if payloads { WITH_PAYLOADS } else { BARE });
     let select = select.push(" WHERE run = $1 AND seq >= $2 AND seq < $3 ORDER BY seq");
-    select.bind(run).bind(seqs.start).bind(seqs.end).all().await
+    let mut stored: Vec<StoredEntry> = select.bind(run).bind(seqs.start).bind(seqs.end).all().await?;
+    // A turn of a chat is stored short once it has been continued.
+    if let Some(first) = stored.first_mut().filter(|_| payloads && seqs.start == 0)
+        && first.record.entry().is_err()
+        && let Some(whole) = turns::whole(db, run).await?
+    {
+        first.record.payload = Some(whole);
+    }
+    Ok(stored)
 }
 
 /// The first `limit` entries of the range, or of those in it that belong to `run`.

@@ -12,6 +12,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0003_api_keys.sql"),
     include_str!("../../migrations/0004_keeping.sql"),
     include_str!("../../migrations/0005_listing.sql"),
+    include_str!("../../migrations/0006_turns.sql"),
 ];
 
 pub(super) async fn migrate(db: &mut Db) -> Result<(), Error> {

@@ -24,6 +24,7 @@ pub mod runs;
 pub mod schedules;
 mod sqlite;
 mod transfer;
+pub mod turns;
 pub mod usage;
 
 use std::path::PathBuf;

@@ -25,6 +25,17 @@ pub(super) async fn insert(db: &mut Db, payloads: &[&Payload]) -> Result<i64, Er
     Ok(first)
 }
 
+/// Erases the payload of the run's first entry, and adds another form of it in its place.
+pub(super) async fn replace_first(db: &mut Db, run: RunId, payload: &Payload) -> Result<(), Error> {
+    let erase = db.query(
+        "UPDATE payloads SET salt = NULL, json = NULL \
+         WHERE id = (SELECT payload FROM entries WHERE run = $1 AND seq = 0)",
+    );
+    erase.bind(run).execute().await?;
+    let id = insert(db, &[payload]).await?;
+    db.query("UPDATE entries SET payload = $1 WHERE run = $2 AND seq = 0").bind(id).bind(run).execute().await
+}
+
 pub async fn erase(db: &mut Db, runs: &[RunId]) -> Result<(), Error> {
     let mut erased: Vec<i64> = Vec::new();
     for chunk in chunks(runs) {
