@@ -26,5 +26,9 @@ impl Paths {
 /// One spelling for all the names that some file system takes for the same file.
 /// The glob library's own option ignores case in ASCII only.
 pub(super) fn comparable(path: &str) -> String {
+    // A search asks this of every file.
+    if path.is_ascii() {
+        return path.to_ascii_lowercase();
+    }
     path.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
 }
