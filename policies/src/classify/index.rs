@@ -16,9 +16,9 @@ pub(crate) struct Block {
     pub upper: u64,
     pub space: u64,
     /// Part of a character outside ASCII. After folding, those are all letters.
-    foreign: u64,
+    pub foreign: u64,
     /// A word ends before this byte and another starts, with nothing between them.
-    cut: u64,
+    pub cut: u64,
 }
 
 impl Block {
@@ -42,7 +42,12 @@ pub(crate) struct Around<'a> {
 impl Around<'_> {
     /// The bytes that follow one of `kind`.
     pub fn following(self, kind: impl Fn(&Block) -> u64) -> u64 {
-        kind(self.here) << 1 | kind(self.before) >> (WIDTH - 1)
+        self.behind::<1>(kind)
+    }
+
+    /// The bytes that come `DISTANCE` after one of `kind`.
+    pub fn behind<const DISTANCE: usize>(self, kind: impl Fn(&Block) -> u64) -> u64 {
+        kind(self.here) << DISTANCE | kind(self.before) >> (WIDTH - DISTANCE)
     }
 
     /// The first byte of each run of `kind`.
@@ -106,29 +111,40 @@ impl<'a> Index<'a> {
     }
 
     /// Runs of letters and digits. In a script written without spaces, each character is a word.
-    #[inline]
     pub fn for_each_word(&self, mut visit: impl FnMut(Range<usize>)) {
+        self.for_each_word_marked(|_| 0, |word, _| visit(word));
+    }
+
+    /// Each word, and whether `mark` picks its first byte.
+    #[inline]
+    pub fn for_each_word_marked(
+        &self,
+        mark: impl Fn(Around) -> u64,
+        mut visit: impl FnMut(Range<usize>, bool),
+    ) {
         // Where the word began that the block before left open.
         let mut open = None;
         for (number, [before, here, after]) in self.blocks.array_windows().enumerate() {
             let at = Around { before, here, after };
             let mut starts = at.starts(Block::word) | here.cut;
             let mut ends = !here.word() & at.following(Block::word) | here.cut;
+            let marks = mark(at);
             let take = |bits: &mut u64| {
                 let offset = number * WIDTH + bits.trailing_zeros() as usize;
                 *bits &= bits.wrapping_sub(1);
                 offset
             };
-            // One start is always kept in hand, so the loop has no test but its own.
-            let mut start = match open {
-                Some(start) => start,
-                None => take(&mut starts),
+            let mut next_start = || {
+                let start = take(&mut starts);
+                (start, marks >> (start % WIDTH) & 1 == 1)
             };
+            // One start is always kept in hand, so the loop has no test but its own.
+            let (mut start, mut is_marked) = open.unwrap_or_else(&mut next_start);
             while ends != 0 {
-                visit(start..take(&mut ends));
-                start = take(&mut starts);
+                visit(start..take(&mut ends), is_marked);
+                (start, is_marked) = next_start();
             }
-            open = (start < (number + 1) * WIDTH).then_some(start);
+            open = (start < (number + 1) * WIDTH).then_some((start, is_marked));
         }
     }
 
@@ -155,12 +171,12 @@ impl<'a> Index<'a> {
 }
 
 fn describe(bytes: &[u8; WIDTH]) -> Block {
+    // Gathering a plane is the costly part, so capitals share one with digits.
     let kinds = bytes.map(|byte| {
-        u8::from(byte.is_ascii_digit())
+        u8::from(byte.is_ascii_digit() | byte.is_ascii_uppercase())
             | u8::from((byte | 0x20).is_ascii_lowercase()) << 1
-            | u8::from(byte.is_ascii_uppercase()) << 2
-            | u8::from(byte == b' ') << 3
-            | u8::from(byte >= 0xe0) << 4
+            | u8::from(byte == b' ') << 2
+            | u8::from(byte >= 0xe0) << 3
             | byte & 0x80
     });
     let plane = |bit: u32| {
@@ -170,8 +186,9 @@ fn describe(bytes: &[u8; WIDTH]) -> Block {
             plane | (lowest.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * number)
         })
     };
-    let (foreign, cut) = if bytes.is_ascii() { (0, 0) } else { (plane(7), plane(4)) };
-    Block { digit: plane(0), letter: plane(1), upper: plane(2), space: plane(3), foreign, cut }
+    let (foreign, cut) = if bytes.is_ascii() { (0, 0) } else { (plane(7), plane(3)) };
+    let (shared, letter) = (plane(0), plane(1));
+    Block { digit: shared & !letter, letter, upper: shared & letter, space: plane(2), foreign, cut }
 }
 
 fn is_cut(previous: char, next: char) -> bool {

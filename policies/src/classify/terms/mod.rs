@@ -11,7 +11,7 @@ use std::{collections::HashMap, ops::Range};
 
 use self::{
     filter::{CHUNK, Chunk, Filter, Hash},
-    term::{MAX_LETTERS, Splits, Term},
+    term::{MAX_LETTERS, Term, surely_apart},
 };
 use super::{
     index::Index,
@@ -65,9 +65,9 @@ impl Terms {
         }
         let text = index.bytes();
         let mut recent = Recent { words: [const { 0..0 }; _], count: 0 };
-        let mut splits = Splits::default();
-        index.for_each_word(|word| {
-            let filter = [&self.filter, &self.endings][usize::from(splits.may_precede(text, &word))];
+        index.for_each_word_marked(surely_apart, |word, is_apart| {
+            // A branch here would cost more than all the rest.
+            let filter = [&self.endings, &self.filter][usize::from(is_apart)];
             let may_end = filter.may_hold(Hash::of_ending(&text[..word.end], word.len()));
             recent.push(word);
             if may_end {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::classify::{
     decode::{fold::Fold, rewrite::Rewrite},
-    index::Index,
+    index::{Around, Block, Index},
 };
 
 /// The most bytes of letters and digits in a term.
@@ -104,50 +104,34 @@ fn splits_word(gap: &[u8], left: &[u8], right: &[u8], length: usize) -> bool {
     }
 }
 
-/// A quick guess at [`splits_word`] for each gap of a text in turn. It never says no wrongly, and it has no
-/// branches, which here would cost more than all the tests together.
-#[derive(Default)]
-pub(super) struct Splits {
-    previous_end: usize,
-    previous_is_single: bool,
-    previous_is_number: bool,
+/// Most of the words whose gap from the word before is none that [`splits_word`] accepts: those after a plain
+/// space, unless a digit touches it or both words may be single characters.
+pub(super) fn surely_apart(at: Around) -> u64 {
+    const LONGEST_CHARACTER: usize = 4;
+    let letter = |block: &Block| block.letter;
+    let lettered = |block: &Block| block.letter | block.foreign;
+    let is_long = at.runs::<2>(letter)
+        | at.runs::<{ LONGEST_CHARACTER + 1 }>(|block| block.foreign & !block.cut)
+        | at.behind::<2>(letter) & at.behind::<3>(letter);
+    at.behind::<2>(lettered) & at.following(|block| block.space) & lettered(at.here) & is_long
 }
 
-impl Splits {
-    const NARROW: u8 = 1;
-    const WIDE: u8 = 2;
-    const BETWEEN_SINGLES: u8 = 4;
-    const IN_NUMBER: u8 = 8;
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
 
-    /// For the first byte of a gap, when the gap may split a word. With no gap, the byte is a word's.
-    const ALLOWED: [u8; 256] = {
-        let mut table = [0; 256];
-        let mut byte = 0;
-        while byte < table.len() {
-            table[byte] = match byte as u8 {
-                b' ' => Self::WIDE | Self::BETWEEN_SINGLES | Self::IN_NUMBER,
-                b'.' => Self::NARROW | Self::BETWEEN_SINGLES,
-                b'-' | b'+' | b'>' | b'\t'..=b'\r' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | 0x80.. => {
-                    u8::MAX
-                }
-                _ => 0,
-            };
-            byte += 1;
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn no_gap_that_splits_a_word_is_taken_for_one_that_cannot(text in "([ab7я中𐐨]{1,3}( | | |[-. +\n]{0,3})){0,80}") {
+            let mut words = Vec::new();
+            Index::new(&text).for_each_word_marked(surely_apart, |word, is_apart| words.push((word, is_apart)));
+            for [(left, _), (right, is_apart)] in words.array_windows() {
+                let [gap, left, right] =
+                    [left.end..right.start, left.clone(), right.clone()].map(|span| &text.as_bytes()[span]);
+                prop_assert!(!(*is_apart && splits_word(gap, left, right, MAX_LETTERS)));
+            }
         }
-        table
-    };
-
-    #[inline]
-    pub fn may_precede(&mut self, text: &[u8], word: &Range<usize>) -> bool {
-        let (first, last) = (text[word.start], text[word.end - 1]);
-        // At least the length of the first character, which is 1 in ASCII and 2 to 4 outside it.
-        let is_single = word.len() <= usize::from([1, 1, 1, 1, 1, 1, 2, 4u8][usize::from(first >> 5)]);
-        let found = if word.start - self.previous_end == 1 { Self::NARROW } else { Self::WIDE }
-            | (u8::from(is_single & self.previous_is_single) * Self::BETWEEN_SINGLES)
-            | (u8::from((first <= b'9') | self.previous_is_number) * Self::IN_NUMBER);
-        let allowed = Self::ALLOWED[usize::from(text[self.previous_end])];
-        *self =
-            Self { previous_end: word.end, previous_is_single: is_single, previous_is_number: last <= b'9' };
-        allowed & found != 0
     }
 }
