@@ -153,7 +153,7 @@ fn placement(rules: &Rules, class: Class) -> String {
 
 fn tools(rules: &Rules) -> String {
     let of_others = rules.tools.allow.iter().flatten().map(String::as_str).filter(|name| name.contains("__"));
-    let named: BTreeSet<_> = BUILT_IN_TOOLS.into_iter().chain(of_others).collect();
+    let named: BTreeSet<_> = BUILT_IN_TOOLS.iter().copied().chain(of_others).collect();
     let annotate =
         |name| if names_tool(&rules.tools.ask, name) { format!("{name} (asks)") } else { name.to_owned() };
     list(named.into_iter().filter(|name| rules.tools.allows(name)).map(annotate))

@@ -4,7 +4,7 @@ use std::{fmt::Write, time::Duration};
 
 use aedile_engine::{ToolCall, ToolSpec};
 use aedile_gate::{Clearance, Halt, Offer, Reach, ToolOutcome, ToolPlan};
-use aedile_policies::Label;
+use aedile_policies::{Label, Material};
 use aedile_sandbox::{Limits, Output, Sandbox};
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -12,8 +12,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Family, Scope, cell::Cell, command};
 
-const BASH: &str = "bash_executor";
-const PYTHON: &str = "python_executor";
+pub(super) const BASH: &str = "bash_executor";
+pub(super) const PYTHON: &str = "python_executor";
 const DEFAULT_SECONDS: u64 = 30;
 const MAX_SECONDS: u64 = 600;
 const AT_ONCE: usize = 8;
@@ -40,24 +40,46 @@ impl Slots {
     }
 }
 
+/// The code of a call, and what a policy makes of it.
+pub(super) struct Source {
+    code: String,
+    pub listed: bool,
+    pub subjects: Vec<String>,
+}
+
+impl Source {
+    pub fn new(material: &Material, tool: &str, arguments: &Value) -> Result<Self, String> {
+        let is_bash = tool == BASH;
+        let parameter = if is_bash { "command" } else { "code" };
+        let code =
+            arguments[parameter].as_str().ok_or_else(|| format!("The tool needs `{parameter}`."))?.trim_end();
+        if code.contains('\0') {
+            return Err("Code cannot hold a NUL character.".into());
+        }
+        Ok(Self {
+            listed: is_bash && command::is_simple(code) && material.lists_command(code),
+            subjects: if is_bash { command::subjects(code) } else { vec![code.to_owned()] },
+            code: code.to_owned(),
+        })
+    }
+}
+
 pub(super) struct Plan {
     program: (&'static str, &'static [&'static str]),
-    code: String,
+    source: Source,
     /// As tools name it, such as `/matters/acme`.
     directory: Option<String>,
     limits: Limits,
     cell: Cell,
-    listed: bool,
-    subjects: Vec<String>,
 }
 
 impl ToolPlan for Plan {
     fn reach(&self) -> Reach {
-        Reach::Code(self.cell.facts(self.listed))
+        Reach::Code(self.cell.facts(self.source.listed))
     }
 
     fn subjects(&self) -> &[String] {
-        &self.subjects
+        &self.source.subjects
     }
 }
 
@@ -73,27 +95,18 @@ impl Family for Executors {
 
     async fn prepare(&self, scope: &Scope<'_>, call: &ToolCall, label: &Label) -> Result<Plan, String> {
         aedile_sandbox::check().map_err(|reason| format!("Refused: {reason}."))?;
-        let is_bash = call.name == BASH;
-        let code =
-            call.arguments[if is_bash { "command" } else { "code" }].as_str().unwrap_or_default().trim_end();
-        if code.contains('\0') {
-            return Err("Code cannot hold a NUL character.".into());
-        }
+        let source = Source::new(&scope.perimeter.policy.material, &call.name, &call.arguments)?;
         let cell = Cell::new(scope, &call.name, label, |_| true);
         let seconds =
             call.arguments["timeout_secs"].as_f64().map_or(DEFAULT_SECONDS, |seconds| seconds as u64);
         Ok(Plan {
-            program: if is_bash { ("bash", BASH_ARGS) } else { ("python3", PYTHON_ARGS) },
+            program: if call.name == BASH { ("bash", BASH_ARGS) } else { ("python3", PYTHON_ARGS) },
             directory: call.arguments["working_dir"]
                 .as_str()
                 .map(|path| directory(&cell, path))
                 .transpose()?,
             limits: Limits { time: Some(Duration::from_secs(seconds)), ..Limits::default() },
-            listed: is_bash
-                && command::is_simple(code)
-                && scope.perimeter.policy.material.lists_command(code),
-            subjects: if is_bash { command::subjects(code) } else { vec![code.to_owned()] },
-            code: code.to_owned(),
+            source,
             cell,
         })
     }
@@ -116,7 +129,7 @@ impl Plan {
             let linked = sandbox.scratch().join(directory.trim_start_matches('/'));
             sandbox = sandbox.directory(linked);
         }
-        sandbox.args(args.iter().copied()).limits(self.limits).output(self.code.as_bytes()).await
+        sandbox.args(args.iter().copied()).limits(self.limits).output(self.source.code.as_bytes()).await
     }
 
     /// How it ended comes first, because a long result is cut at its end.

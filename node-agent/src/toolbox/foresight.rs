@@ -2,50 +2,29 @@
 
 use aedile_crds::RESERVED_SERVERS;
 use aedile_gate::Perimeter;
-use aedile_policies::{HostFacts, SEARCH, ToolFacts};
-use aedile_reach::web::{Fetch, Query, Read, subjects};
+use aedile_policies::ToolFacts;
+use aedile_reach::web::{Fetch, Query, Read};
 use serde_json::Value;
 
-use super::{command, mcp::strings};
+use super::{code, mcp, web};
 
 /// `facts` with what `perimeter` makes of the arguments of a tool other than the file tools.
 pub fn foresee(perimeter: &Perimeter, arguments: &Value, mut facts: ToolFacts) -> Result<ToolFacts, String> {
     let (tool, material) = (facts.tool.clone().unwrap_or_default(), &perimeter.policy.material);
-    let text = |name: &str| arguments[name].as_str().ok_or_else(|| format!("The tool needs `{name}`."));
-    let mut visit = |url, changes| {
-        let subjects = subjects(url);
-        let rules = material.host_rules(url.host_str().unwrap_or_default());
-        facts.host =
-            Some(HostFacts { rules: rules.into_iter().map(|(id, _)| id.to_owned()).collect(), changes });
-        subjects
-    };
-    let (fetch, read);
     let subjects = match (tool.as_str(), tool.split_once("__")) {
-        (Fetch::NAME, _) => {
-            fetch = Fetch::parse(arguments)?;
-            visit(fetch.url(), fetch.changes())
+        (Fetch::NAME | Read::NAME | Query::NAME, _) => {
+            let plan = web::Plan::new(material, &tool, arguments)?;
+            facts.host = Some(plan.host);
+            plan.subjects
         }
-        (Read::NAME, _) => {
-            read = Read::parse(arguments)?;
-            visit(read.url(), false)
-        }
-        (Query::NAME, _) => {
-            facts.host = Some(HostFacts { rules: vec![SEARCH.to_owned()], changes: false });
-            vec![Query::parse(arguments)?.text().to_owned()]
-        }
-        ("bash_executor", _) => {
-            let code = text("command")?.trim_end();
-            facts.code.get_or_insert_default().listed =
-                command::is_simple(code) && material.lists_command(code);
-            command::subjects(code)
-        }
-        ("python_executor", _) => {
-            facts.code.get_or_insert_default();
-            vec![text("code")?.to_owned()]
+        (code::BASH | code::PYTHON, _) => {
+            let source = code::Source::new(material, &tool, arguments)?;
+            facts.code.get_or_insert_default().listed = source.listed;
+            source.subjects
         }
         (_, Some((server, _))) if !RESERVED_SERVERS.contains(&server) => {
             facts.server = Some(server.to_owned());
-            strings(arguments)
+            mcp::strings(arguments)
         }
         _ => Vec::new(),
     };

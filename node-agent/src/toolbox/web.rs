@@ -3,12 +3,13 @@
 use aedile_crds::Class;
 use aedile_engine::ToolCall;
 use aedile_gate::{Clearance, Halt, Offer, Reach, ToolOutcome, ToolPlan};
-use aedile_policies::{HostFacts, Label, SEARCH};
+use aedile_policies::{HostFacts, Label, Material, SEARCH};
 use aedile_reach::{
     Answer,
-    web::{Fetch, Query, Read, subjects},
+    web::{Fetch, Query, Read, host_rules, subjects},
 };
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::{Family, Scope, blocking};
 
@@ -16,14 +17,31 @@ pub(super) struct Web;
 
 pub(super) struct Plan {
     call: Call,
-    host: HostFacts,
-    subjects: Vec<String>,
+    pub host: HostFacts,
+    pub subjects: Vec<String>,
 }
 
 enum Call {
     Fetch(Fetch),
     Read(Read),
     Search(Query),
+}
+
+impl Plan {
+    pub fn new(material: &Material, tool: &str, arguments: &Value) -> Result<Self, String> {
+        let call = match tool {
+            Fetch::NAME => Call::Fetch(Fetch::parse(arguments)?),
+            Read::NAME => Call::Read(Read::parse(arguments)?),
+            _ => Call::Search(Query::parse(arguments)?),
+        };
+        let (rules, subjects) = match &call {
+            Call::Fetch(fetch) => (host_rules(material, fetch.url()), subjects(fetch.url())),
+            Call::Read(read) => (host_rules(material, read.url()), subjects(read.url())),
+            Call::Search(query) => (vec![SEARCH.to_owned()], vec![query.text().to_owned()]),
+        };
+        let changes = matches!(&call, Call::Fetch(fetch) if fetch.changes());
+        Ok(Self { call, host: HostFacts { rules, changes }, subjects })
+    }
 }
 
 impl ToolPlan for Plan {
@@ -47,19 +65,7 @@ impl Family for Web {
     }
 
     async fn prepare(&self, scope: &Scope<'_>, call: &ToolCall, _: &Label) -> Result<Plan, String> {
-        let call = match call.name.as_str() {
-            Fetch::NAME => Call::Fetch(Fetch::parse(&call.arguments)?),
-            Read::NAME => Call::Read(Read::parse(&call.arguments)?),
-            _ => Call::Search(Query::parse(&call.arguments)?),
-        };
-        let route = scope.node.outside.route(scope.perimeter);
-        let (rules, subjects) = match &call {
-            Call::Fetch(fetch) => (route.rules(fetch.url()), subjects(fetch.url())),
-            Call::Read(read) => (route.rules(read.url()), subjects(read.url())),
-            Call::Search(query) => (vec![SEARCH.to_owned()], vec![query.text().to_owned()]),
-        };
-        let changes = matches!(&call, Call::Fetch(fetch) if fetch.changes());
-        Ok(Plan { call, host: HostFacts { rules, changes }, subjects })
+        Plan::new(&scope.perimeter.policy.material, &call.name, &call.arguments)
     }
 
     async fn execute(&self, scope: &Scope<'_>, clearance: Clearance<Plan>) -> Result<ToolOutcome, Halt> {

@@ -21,7 +21,7 @@ async fn the_catalog_knows_exactly_the_tools_that_are_offered() {
     let _worker = world.start().await;
     world.ask("Hello").await;
     let offered: BTreeSet<_> = world.outside.calls()[0].tool_names().into_iter().collect();
-    assert_eq!(offered, BUILT_IN_TOOLS.map(String::from).into());
+    assert_eq!(offered, BUILT_IN_TOOLS.iter().map(ToString::to_string).collect());
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! What is wrong with each resource: in itself, or in what it refers to.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use aedile_crds::{AgentSpec, FolderGrant, Invalid, PolicySpec, RESERVED_SERVERS, SubstrateSpec};
 
@@ -10,7 +10,8 @@ use crate::{
     names_tool,
 };
 
-pub const BUILT_IN_TOOLS: [&str; 22] = [
+/// The tools whose arguments are paths.
+pub const FILE_TOOLS: &[&str] = &[
     "code_context",
     "file_edit",
     "file_glob",
@@ -21,6 +22,8 @@ pub const BUILT_IN_TOOLS: [&str; 22] = [
     "notebook_edit",
     "notebook_read",
     "table_export",
+];
+const OTHER_TOOLS: &[&str] = &[
     "ask_user",
     "bash_executor",
     "http_fetch",
@@ -34,8 +37,7 @@ pub const BUILT_IN_TOOLS: [&str; 22] = [
     "web_read",
     "web_search",
 ];
-/// Those whose arguments are paths.
-pub const FILE_TOOLS: &[&str] = BUILT_IN_TOOLS.split_at(10).0;
+pub static BUILT_IN_TOOLS: LazyLock<Vec<&str>> = LazyLock::new(|| [FILE_TOOLS, OTHER_TOOLS].concat());
 
 /// Fit for a status or a terminal: it quotes no term, pattern or path of a policy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

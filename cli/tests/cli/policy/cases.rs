@@ -109,7 +109,7 @@ async fn nothing_passes_by_accident() {
 async fn hosts_servers_and_commands_are_decided_from_a_call_s_arguments() {
     let mut desk = Desk::new().await;
     guard_accounts(&mut desk);
-    let deny = json!([{"tool": "*", "argument": "https://wiki.test/admin*"}]);
+    let deny = json!([{"tool": "*", "argument": "https://wiki.test/admin*"}, {"tool": "python_executor", "argument": "*exit()"}]);
     desk.policy["tools"] = json!({"allow": ["*"], "commands": ["wc *"], "deny": deny});
     desk.policy["hosts"] = json!([{"host": "wiki.test"}]);
     desk.policy["mcpServers"] = json!([{"name": "tickets", "url": "https://tickets.test"}]);
@@ -122,10 +122,12 @@ async fn hosts_servers_and_commands_are_decided_from_a_call_s_arguments() {
         ("tickets__open", json!({"title": IBAN}), "refused"),
         ("bash_executor", json!({"command": "wc a"}), "allowed"),
         ("bash_executor", json!({"command": "wc a; id"}), "asked"),
+        ("python_executor", json!({"code": "print(1)\n"}), "asked"),
+        ("python_executor", json!({"code": "exit()\n"}), "refused"),
     ];
     let case = |(tool, arguments, outcome)| json!({"name": tool, "tool": tool, "arguments": arguments, "expect": {"outcome": outcome}});
     add_cases(&mut desk, json!(cases.map(case)));
-    assert_says(&offline(&desk, "test").await.exited(0).stdout, &["8 cases, 0 failed"]);
+    assert_says(&offline(&desk, "test").await.exited(0).stdout, &["10 cases, 0 failed"]);
     assert_says(
         &offline(&desk, "effective").await.exited(0).stdout,
         &["commands wc *", "tickets: takes up to public, answers public", "wiki.test up to public"],

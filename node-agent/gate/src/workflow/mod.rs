@@ -7,6 +7,7 @@
 mod books;
 mod child;
 mod labels;
+mod parent;
 pub(crate) mod replay;
 mod script;
 mod state;
@@ -15,7 +16,7 @@ use std::{mem, sync::Arc, time::Duration};
 
 use aedile_crds::{Class, Definitions, Phase, StepState, StepStatus, Target};
 use aedile_ledger::{
-    Event, Payload, Reason, RunId,
+    Entry, Event, Payload, Reason, RunId,
     api::{Children, Claim},
     entry::{MAX_OPEN_CHILDREN, Submitted},
 };
@@ -26,9 +27,10 @@ pub use script::{ScriptGate, Turn};
 
 use self::{
     books::Books,
+    parent::Parent,
     state::{Decided, State},
 };
-use crate::{Child, Ending, Halt, Perimeter, Recorder, children::joining, journal::Journal};
+use crate::{Child, Ending, Halt, Perimeter, Recorder, journal::Journal, state::Unreadable};
 
 pub struct WorkflowGate {
     state: State,
@@ -88,14 +90,7 @@ impl WorkflowGate {
 
     /// Takes in the children that have ended. It is committed with the next [`advance`](Self::advance).
     pub async fn join(&mut self, children: Children, perimeter: &Arc<Perimeter>) -> Result<(), Halt> {
-        let exhausted = self.books.exhausted(&children, perimeter);
-        for outcome in children.ended {
-            let (event, payload) = joining(outcome)?;
-            self.record(event, payload).await?;
-        }
-        // Every later item would fail alike, so `continueOnError` does not cover this.
-        let Some(reason) = exhausted else { return Ok(()) };
-        Err(self.fail(reason, "the workflow and the runs under it share one budget".into(), perimeter).await)
+        self.take_in(children, perimeter).await
     }
 
     pub async fn stop(&mut self, ending: Ending) -> Result<(), Halt> {
@@ -179,18 +174,21 @@ impl WorkflowGate {
         self.report(perimeter).await?;
         self.books.succeed(text, &self.state.labels.whole(perimeter), perimeter).await
     }
+}
 
-    /// `why` may quote anything that the run has seen, so the run ends at the class of it all.
+impl Parent for WorkflowGate {
+    fn books(&mut self) -> &mut Books {
+        &mut self.books
+    }
+
+    fn apply(&mut self, entry: &Entry, payload: Option<&Payload>) -> Result<(), Unreadable> {
+        self.state.apply(entry, payload)
+    }
+
     async fn fail(&mut self, reason: Reason, why: String, perimeter: &Arc<Perimeter>) -> Halt {
         self.state.labels.recorded = self.state.labels.whole(perimeter);
         let ending = Halt::End(Ending::new(Phase::Failed, reason).because(why));
         self.report(perimeter).await.err().unwrap_or(ending)
-    }
-
-    async fn record(&mut self, event: Event, payload: Option<Payload>) -> Result<(), Halt> {
-        let entry = self.books.entry(event);
-        self.state.apply(&entry, payload.as_ref())?;
-        self.books.record(entry, payload).await
     }
 }
 

@@ -15,7 +15,7 @@ pub use fetch::Fetch;
 use mime::Mime;
 pub use read::Read;
 use request::Request;
-pub use request::{Route, subjects};
+pub use request::{Route, host_rules, subjects};
 use reqwest::{
     Method, Response,
     header::{CONTENT_TYPE, HeaderMap},
@@ -88,7 +88,7 @@ impl Body {
 /// The whole of a file on a listed host, if it has at most `max` bytes. The URL must not be material.
 pub async fn download(route: Route<'_>, url: &str, max: usize) -> Result<Vec<u8>, String> {
     let url = request::parse_url(url)?;
-    if route.rules(&url).is_empty() {
+    if host_rules(route.material, &url).is_empty() {
         return Err("No Policy lists the host.".into());
     }
     let request =

@@ -78,13 +78,13 @@ pub fn subjects(url: &Url) -> Vec<String> {
     subjects
 }
 
-impl Route<'_> {
-    /// The ids of the host rules that cover `url`.
-    pub fn rules(&self, url: &Url) -> Vec<String> {
-        let rules = self.material.host_rules(url.host_str().unwrap_or_default());
-        rules.into_iter().map(|(id, _)| id.to_owned()).collect()
-    }
+/// The ids of the host rules that cover `url`.
+pub fn host_rules(material: &Material, url: &Url) -> Vec<String> {
+    let rules = material.host_rules(url.host_str().unwrap_or_default());
+    rules.into_iter().map(|(id, _)| id.to_owned()).collect()
+}
 
+impl Route<'_> {
     /// Returns the last response, which is a redirect if the gate must see the next request first.
     pub(super) async fn send(&self, mut request: Request) -> Result<Response, String> {
         let rules = self.material.host_rules(request.url.host_str().unwrap_or_default());
@@ -117,7 +117,7 @@ impl Route<'_> {
     fn may_follow(&self, request: &Request, next: &Url) -> bool {
         request.method.is_safe()
             && (next.scheme() == "https" || request.url.scheme() == "http")
-            && self.rules(next) == self.rules(&request.url)
+            && host_rules(self.material, next) == host_rules(self.material, &request.url)
             && self.deny.denying(request.tool, &subjects(next)).is_none()
     }
 }

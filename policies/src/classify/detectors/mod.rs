@@ -20,7 +20,7 @@ use super::{
 
 type Find = fn(&Index) -> Vec<Range<usize>>;
 
-const OTHERS: [(Detector, Find); 3] = [
+const OTHERS: &[(Detector, Find)] = &[
     (Detector::ApiToken, api_token::find),
     (Detector::Email, email::find),
     (Detector::PrivateKey, private_key::find),
@@ -35,7 +35,7 @@ pub(super) struct Detectors {
 impl Detectors {
     pub fn new(named: impl Iterator<Item = Detector>) -> Self {
         let named: BTreeSet<_> = named.collect();
-        let others = OTHERS.into_iter().filter(|(detector, _)| named.contains(detector)).collect();
+        let others = OTHERS.iter().copied().filter(|(detector, _)| named.contains(detector)).collect();
         Self { identifiers: Identifiers::new(&named), others }
     }
 

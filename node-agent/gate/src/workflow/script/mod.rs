@@ -14,7 +14,7 @@ use std::{
 
 use aedile_crds::{Definitions, Phase, StepState, StepStatus};
 use aedile_ledger::{
-    Event, Payload, Reason,
+    Entry, Event, Payload, Reason,
     api::{Children, Claim},
     entry::Submitted,
 };
@@ -26,8 +26,8 @@ use self::{
     call::{Call, End},
     state::State,
 };
-use super::{Awaited, books::Books};
-use crate::{Child, Ending, Halt, Perimeter, Recorder, children::joining, journal::Journal};
+use super::{Awaited, books::Books, parent::Parent};
+use crate::{Child, Ending, Halt, Perimeter, Recorder, journal::Journal, state::Unreadable};
 
 const AT_ONCE: usize = 256;
 const MAX_CALLS: usize = 100_000;
@@ -184,14 +184,7 @@ impl ScriptGate {
 
     /// Takes in the children that have ended. It is committed with the next [`advance`](Self::advance).
     pub async fn join(&mut self, children: Children, perimeter: &Arc<Perimeter>) -> Result<(), Halt> {
-        let exhausted = self.books.exhausted(&children, perimeter);
-        for outcome in children.ended {
-            let (event, payload) = joining(outcome)?;
-            self.record(event, payload).await?;
-        }
-        // Code that caught this would meet it again at each call.
-        let Some(reason) = exhausted else { return Ok(()) };
-        Err(self.fail(reason, "the workflow and the runs under it share one budget".into(), perimeter).await)
+        self.take_in(children, perimeter).await
     }
 
     /// `why` may quote anything that the code has seen, so the run ends at the class of it all.
@@ -233,10 +226,18 @@ impl ScriptGate {
         }
         Ok(())
     }
+}
 
-    async fn record(&mut self, event: Event, payload: Option<Payload>) -> Result<(), Halt> {
-        let entry = self.books.entry(event);
-        self.state.apply(&entry, payload.as_ref())?;
-        self.books.record(entry, payload).await
+impl Parent for ScriptGate {
+    fn books(&mut self) -> &mut Books {
+        &mut self.books
+    }
+
+    fn apply(&mut self, entry: &Entry, payload: Option<&Payload>) -> Result<(), Unreadable> {
+        self.state.apply(entry, payload)
+    }
+
+    async fn fail(&mut self, reason: Reason, why: String, perimeter: &Arc<Perimeter>) -> Halt {
+        ScriptGate::fail(self, reason, why, perimeter).await
     }
 }

@@ -22,7 +22,7 @@ use crate::classify::{
     scan::{Hit, Source},
 };
 
-const ALL: [&Identifier; 11] = [
+const ALL: &[&Identifier] = &[
     &iban::IBAN,
     &card::PAYMENT_CARD,
     &phone::PHONE,
@@ -69,7 +69,7 @@ pub(super) struct Identifiers(Vec<&'static Identifier>);
 
 impl Identifiers {
     pub fn new(named: &BTreeSet<Detector>) -> Self {
-        Self(ALL.into_iter().filter(|identifier| named.contains(&identifier.detector)).collect())
+        Self(ALL.iter().copied().filter(|identifier| named.contains(&identifier.detector)).collect())
     }
 
     pub fn is_empty(&self) -> bool {
