@@ -1,14 +1,14 @@
 //! The chart as it is rendered, and the files that go with it.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
-use aedile_e2e::{Call, cached, eventually, manifest, repository};
+use aedile_e2e::{Call, cached, eventually, manifest, repository, shell_commands};
 use serde_json::{Value, json};
 
 use crate::{
     cluster::Cluster,
     stand_in::{manage_inside, model_pods},
-    tools::{helm_template, kubectl, rendered, text},
+    tools::{SYSTEM, helm_template, kubectl, rendered, text},
 };
 
 fn every_option() -> Value {
@@ -30,6 +30,26 @@ async fn the_chart_renders_the_same_every_time_and_only_names_the_private_regist
     assert!(!first.contains("kind: Secret\n"));
     for public in ["ghcr.io", "docker.io", "\"aedile:"] {
         assert!(!first.contains(public), "{public}");
+    }
+}
+
+#[tokio::test]
+async fn the_manuals_install_runs_the_image_that_it_builds_and_pushes() {
+    for page in ["README.md", "docs/install.md"] {
+        let commands = shell_commands(&fs::read_to_string(repository(page)).unwrap());
+        let after = |start| commands.iter().find_map(|command| command.strip_prefix(start)).expect(start);
+        let image = after("docker push ");
+        // `e2e/images/build.sh` builds the tests' image from the same file.
+        assert_eq!(after("docker build "), format!("-f images/Containerfile -t {image} ."), "{page}");
+
+        let chart = repository("charts/aedile");
+        let words = after("helm install ").split_whitespace();
+        let words = words.map(|word| if word == "charts/aedile" { chart.to_str().unwrap() } else { word });
+        let objects = words.fold(Call::new("helm").arg("template"), Call::arg).ok().await;
+        let images: BTreeSet<_> =
+            objects.lines().filter_map(|line| line.trim().strip_prefix("image: \"")).collect();
+        assert_eq!(images, [format!("{image}\"").as_str()].into(), "{page}");
+        assert!(objects.contains(&format!("namespace: {SYSTEM}")), "{page}");
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use aedile_e2e::{Call, binary, repository};
+use aedile_e2e::{Call, binary, blocks, repository, shell_commands};
 use aedile_stub::{Reply, Request, Stub};
 use serde_json::json;
 use tempfile::TempDir;
@@ -88,10 +88,6 @@ fn read(path: &str) -> String {
     fs::read_to_string(repository(path)).unwrap()
 }
 
-fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
-}
-
 fn flat(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -118,6 +114,20 @@ async fn each_session_in_the_readme_runs_here_or_in_the_demo() {
         match block.lines().next().unwrap().strip_prefix("$ aedile run") {
             Some(words) => assert!(demo.contains(words), "the demo does not run: {words}"),
             None => Reader::new(quoting).await.type_in(block).await,
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_other_command_in_the_readme_is_a_make_target_or_part_of_the_install() {
+    let commands = shell_commands(&read("README.md"));
+    assert!(commands.iter().any(|command| command == "make demo"), "{commands:?}");
+    for command in commands {
+        match command.split_whitespace().collect::<Vec<_>>()[..] {
+            ["make", ..] => drop(shell(&repository(""), &format!("{command} --dry-run")).ok().await),
+            // The cluster's `chart` tests follow these.
+            ["docker", "build" | "push", ..] | ["helm", "install", ..] => {}
+            _ => panic!("no test covers `{command}`"),
         }
     }
 }
