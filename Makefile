@@ -4,7 +4,7 @@
 CARGO_TEST := cargo test --locked --workspace
 
 .NOTPARALLEL:
-.PHONY: help demo demo-embedded test lint test-unit test-embedded test-cluster bench build cluster-possible
+.PHONY: help demo demo-embedded test lint test-unit test-embedded test-cluster test-packaged bench build cluster-possible
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -36,6 +36,9 @@ test-embedded: build ## The binary, without a cluster
 test-cluster: cluster-possible build ## The binary and the chart on two nodes; ONLY=WORD picks tests
 	e2e/postgres.sh
 	e2e/with-cluster.sh $(CARGO_TEST) --test cluster -- --test-threads 100 $(ONLY)
+
+test-packaged: ## The demo from cargo install --git, the crates and the chart's archive; ONLY=git picks one
+	e2e/packaged.sh $(ONLY)
 
 bench: ## Time aedile beside its peers; ONLY=NAME picks benchmarks, and QUICK=1 is a short trial
 	@e2e/bench/run.sh $(ONLY)

@@ -6,7 +6,7 @@ set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/aedile
-BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/debug/aedile
+BINARY=${AEDILE_BINARY:-${CARGO_TARGET_DIR:-$ROOT/target}/debug/aedile}
 CLUSTER=$ROOT/e2e/cluster/cluster.sh
 PYTHON=$CACHE/python
 LLAMA=$CACHE/llama

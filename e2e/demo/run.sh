@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # run.sh cluster|embedded [MODEL.gguf]: set the demo up, tell its story, and clean up.
+# AEDILE_BINARY names an `aedile` to use in place of building one.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/../lib.sh"
 
@@ -37,7 +38,9 @@ trap clean_up EXIT
 trap 'echo; exit 130' INT TERM
 
 echo "Setting up. The first time takes some minutes; downloads are kept in $CACHE."
-step "Build aedile" cargo build --locked --bin aedile --manifest-path "$ROOT/Cargo.toml"
+if [[ -z ${AEDILE_BINARY:-} ]]; then
+  step "Build aedile" cargo build --locked --bin aedile --manifest-path "$ROOT/Cargo.toml"
+fi
 if [[ $model ]]; then
   step "Install llama-server" "$ROOT/e2e/model/install.sh" server
   [[ $model == /* ]] || model=$PWD/$model
