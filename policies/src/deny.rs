@@ -91,6 +91,19 @@ fn matcher(glob: &str) -> Option<GlobMatcher> {
     Some(glob.compile_matcher())
 }
 
+/// Resolves `.` and `..` as text alone, whatever a name was a link to. Deny rules see paths and URLs in this form.
+pub fn without_dots<'a>(path: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for name in path {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    names
+}
+
 fn ancestry(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
 }

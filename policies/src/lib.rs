@@ -26,7 +26,7 @@ mod trail;
 
 pub use catalog::Catalog;
 pub use combine::{Conflict, EffectivePolicy, combine};
-pub use deny::{BadGlob, DenyRules};
+pub use deny::{BadGlob, DenyRules, without_dots};
 pub use label::Label;
 pub use material::{Material, Mount};
 pub use permit::{Code, HostFacts, Permission, Refusal, ToolFacts, Write, permit};

@@ -1,6 +1,6 @@
 //! One request to a URL that a model gave, and the redirects after it.
 
-use aedile_policies::{DenyRules, Material};
+use aedile_policies::{DenyRules, Material, without_dots};
 use aedile_substrates::http::Outbound;
 use percent_encoding::percent_decode_str;
 use reqwest::{
@@ -54,14 +54,7 @@ fn usable(mut url: Url) -> Result<Url, String> {
 pub fn subjects(url: &Url) -> Vec<String> {
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
     let decoded = percent_decode_str(url.path()).decode_utf8_lossy();
-    let mut names = Vec::new();
-    for name in decoded.split(['/', '\\']) {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
-        }
-    }
+    let names = without_dots(decoded.split(['/', '\\']));
     let slash = if decoded.ends_with('/') && !names.is_empty() { "/" } else { "" };
     let plain = format!("/{}{slash}", names.join("/"));
     let query = percent_decode_str(&url[Position::AfterPath..]).decode_utf8_lossy();

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use aedile_crds::Class;
+use aedile_policies::without_dots;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
@@ -31,7 +32,7 @@ impl Grant {
     /// The names that lead from `/` to the granted part.
     pub fn base(&self) -> Vec<&str> {
         let mut base = vec![self.name.as_str()];
-        base.extend(normalise(Vec::new(), self.sub_path.as_deref().unwrap_or_default()));
+        base.extend(without_dots(self.sub_path.as_deref().unwrap_or_default().split('/')));
         base
     }
 }
@@ -72,25 +73,14 @@ impl Folders {
         if path.len() > MAX_PATH_BYTES || path.contains('\0') {
             return Err(format!("A path has at most {MAX_PATH_BYTES} bytes, and no NUL among them."));
         }
-        Ok(normalise(if path.starts_with('/') { Vec::new() } else { first.base() }, path))
+        let base = if path.starts_with('/') { Vec::new() } else { first.base() };
+        Ok(without_dots(base.into_iter().chain(path.split('/'))))
     }
 
     fn not_granted(&self, path: &str) -> String {
         let granted: Vec<_> = self.0.iter().map(|grant| spell(grant.base())).collect();
         format!("{path} is not in a granted folder. Paths start with one of: {}", granted.join(", "))
     }
-}
-
-/// Applies `path` to `names` as text alone: `..` takes a name off, whatever it was a link to.
-pub(super) fn normalise<'a>(mut names: Vec<&'a str>, path: &'a str) -> Vec<&'a str> {
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
-        }
-    }
-    names
 }
 
 pub(super) fn spell(names: Vec<&str>) -> String {

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 
+use aedile_policies::without_dots;
 use cap_fs_ext::DirExt;
 
-use super::folders::{normalise, spell};
+use super::folders::spell;
 use super::{Fault, Grant};
 
 /// As Linux has it.
@@ -29,7 +30,7 @@ pub(super) fn virtual_path<'a>(grant: &Grant, names: impl IntoIterator<Item = &'
         path.push('/');
         path.push_str(&name.to_string_lossy());
     }
-    spell(normalise(Vec::new(), &path))
+    spell(without_dots(path.split('/')))
 }
 
 /// Returns names without a link among them that lead from the grant's root to the same place as
@@ -43,7 +44,7 @@ pub(super) fn resolve(
     let outcome = route.follow();
     // Outside the grant every outcome reads the same, so that none tells what is there.
     let end = virtual_path(grant, route.reached.iter().chain(&route.pending));
-    if !normalise(Vec::new(), &end).starts_with(&grant.base()) {
+    if !without_dots(end.split('/')).starts_with(&grant.base()) {
         return Err(Fault::Outside);
     }
     route.note_spelling();
