@@ -1,43 +1,15 @@
 //! What is wrong with each resource: in itself, or in what it refers to.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
 use aedile_crds::{AgentSpec, FolderGrant, Invalid, PolicySpec, RESERVED_SERVERS, SubstrateSpec};
 
+use super::BUILT_IN_TOOLS;
 use crate::{
     DenyRules, EffectivePolicy, Rules, agent_has,
     classify::{Classifier, RuleError, RuleSource},
     names_tool,
 };
-
-/// The tools whose arguments are paths.
-pub const FILE_TOOLS: &[&str] = &[
-    "code_context",
-    "file_edit",
-    "file_glob",
-    "file_grep",
-    "file_list",
-    "file_read",
-    "file_write",
-    "notebook_edit",
-    "notebook_read",
-    "table_export",
-];
-const OTHER_TOOLS: &[&str] = &[
-    "ask_user",
-    "bash_executor",
-    "http_fetch",
-    "mail_ack",
-    "mail_post",
-    "mail_pull",
-    "memory_search",
-    "memory_write",
-    "python_executor",
-    "skill_load",
-    "web_read",
-    "web_search",
-];
-pub static BUILT_IN_TOOLS: LazyLock<Vec<&str>> = LazyLock::new(|| [FILE_TOOLS, OTHER_TOOLS].concat());
 
 /// Fit for a status or a terminal: it quotes no term, pattern or path of a policy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,6 +9,7 @@ pub mod packages;
 mod pool;
 mod servers;
 mod skills;
+mod tools;
 mod workflows;
 
 use std::{
@@ -17,11 +18,12 @@ use std::{
 };
 
 use aedile_crds::{AgentSpec, LabelSelector, ORG_LABEL, PolicySpec, SubstrateSpec, WorkflowSpec};
-pub use check::{BUILT_IN_TOOLS, FILE_TOOLS, Problem, ProblemKind, Subject};
+pub use check::{Problem, ProblemKind, Subject};
 pub use pool::{Pool, SHARED_POOL, model_pool};
 use serde::{Deserialize, Serialize};
 pub use servers::{ServerReports, ServerTools, may_name, server_key};
 pub use skills::SkillText;
+pub use tools::{BUILT_IN_TOOLS, FILE_TOOLS};
 
 use crate::{EffectivePolicy, combine};
 
