@@ -67,7 +67,9 @@ impl Status {
                 RunFilter { namespace: namespace.clone(), phase: Some(phase), ..RunFilter::default() };
             let reasons: Vec<_> =
                 session.matching_runs(filter).map_ok(|run| run.reason).try_collect().await?;
-            over_quota += reasons.iter().filter(|reason| **reason == Some(Reason::Quota)).count() as u64;
+            if phase == Phase::Queued {
+                over_quota = reasons.iter().filter(|reason| **reason == Some(Reason::Quota)).count() as u64;
+            }
             runs.insert(phase, reasons.len() as u64);
         }
         let usage =

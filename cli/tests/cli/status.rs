@@ -35,7 +35,10 @@ async fn a_request_and_a_spent_quota_are_problems() {
     assert_says(&waiting, &["default: 0% of tokensPerDay", "1 run waiting for a person", "approvals -A"]);
 
     desk.policy["limits"] = json!({"tokensPerDay": 0});
-    desk.run("Fee? --timeout 1s").await.exited(4);
+    assert_says(
+        &desk.run("Fee?").await.exited(6).stderr,
+        &["this call alone needs more than", "tokensPerDay"],
+    );
     let spent = desk.aedile("status").await.exited(3).stdout;
     assert_says(&spent, &["The tokensPerDay of default is spent", "usage -A"]);
 }

@@ -1,4 +1,4 @@
-use aedile_crds::Phase;
+use aedile_crds::{Phase, Target};
 use serde::{Deserialize, Serialize};
 
 use super::{Meter, Quota};
@@ -10,7 +10,7 @@ use crate::{Reason, RunId, StepId};
 pub enum Error {
     #[error("{0}")]
     Invalid(String),
-    #[error("{what} is {size} bytes, and the limit is {limit}")]
+    #[error("{what} is {size} bytes, and the limit is {limit}; shorten or split it")]
     TooLarge { what: String, size: usize, limit: usize },
     /// From the HTTP layer.
     #[error("not authenticated: {0}")]
@@ -20,7 +20,8 @@ pub enum Error {
     Forbidden(String),
     #[error("the namespace {namespace:?} has no Agent, and no Policy selects it")]
     UnknownNamespace { namespace: String },
-    #[error("there is no agent {agent:?} in the namespace {namespace:?}; it has {}", listed(known))]
+    /// `agent` is an agent's name, or `workflow/NAME`.
+    #[error("there is no {} in the namespace {namespace:?}; it has {}", named(agent), listed(known))]
     UnknownAgent { namespace: String, agent: String, known: Vec<String> },
     #[error("there is no run {0}")]
     UnknownRun(RunId),
@@ -73,6 +74,11 @@ impl Error {
     }
 }
 
+fn named(target: &str) -> String {
+    let target = Target::parse(target);
+    format!("{} {:?}", target.kind().to_lowercase(), target.name())
+}
+
 fn listed(items: &[impl ToString]) -> String {
     if items.is_empty() {
         return "none".to_owned();
@@ -117,6 +123,12 @@ pub enum Cause {
     /// Stop the run as Queued for [`Reason::Quota`] until then, in milliseconds since 1970.
     #[error("the organisation's {quota} is spent")]
     OverQuota { quota: Quota, until: i64 },
+    /// Waiting would not help. Hold the run for [`Reason::Quota`].
+    #[error(
+        "this call alone needs more than the organisation's {0}; raise that in the Policy's limits, \
+         or send less and lower the call's limit on tokens"
+    )]
+    BeyondQuota(Quota),
     #[error("nobody approved this very call, or the approval was used")]
     NotApproved,
     /// It was revoked. Decide again without it.

@@ -92,7 +92,7 @@ impl Reason {
             Self::ParentEnded => "the run that started it has ended",
             Self::Abandoned => "the run that started it no longer waits for it",
             Self::Delay => "it waits before it tries again",
-            Self::Quota => "the organisation's quota is spent for now",
+            Self::Quota => "the organisation's quota has no room for the next step",
             Self::BudgetTokens => "the budget of tokens is spent",
             Self::InvalidInput => "the inputs do not fit their schema",
             Self::InvalidOutput => "the answer does not fit its schema",

@@ -47,18 +47,26 @@ impl Quotas {
         all.into_iter().filter_map(|(quota, limit, used)| Some((quota, limit?, used)))
     }
 
+    fn passed(&self, limits: &Limits) -> Option<Quota> {
+        self.against(limits).find(|(_, limit, used)| used > limit).map(|(quota, ..)| quota)
+    }
+
     pub fn reserve(&mut self, amount: Amount, limits: &Limits, now: i64) -> Result<(), Cause> {
+        let alone = Self { tokens: amount.tokens(), cost: amount.cost, requests: 1, ..Self::default() };
+        if let Some(quota) = alone.passed(limits) {
+            return Err(Cause::BeyondQuota(quota));
+        }
         let mut after = self.at(now);
         if after.requests == 0 {
             after.minute_ends = now + MINUTE;
         }
         after.requests += 1;
         after.add(amount);
-        match after.against(limits).find(|(_, limit, used)| used > limit) {
-            Some((quota @ Quota::RequestsPerMinute, ..)) => {
+        match after.passed(limits) {
+            Some(quota @ Quota::RequestsPerMinute) => {
                 Err(Cause::OverQuota { quota, until: after.minute_ends })
             }
-            Some((quota, ..)) => Err(Cause::OverQuota { quota, until: (after.day + 1) * DAY }),
+            Some(quota) => Err(Cause::OverQuota { quota, until: (after.day + 1) * DAY }),
             None => {
                 *self = after;
                 Ok(())
@@ -111,6 +119,20 @@ mod tests {
             Err(Cause::OverQuota { quota: Quota::TokensPerDay, until: midnight })
         );
         assert_eq!(reserve(midnight), Ok(()));
+    }
+
+    #[test]
+    fn a_call_that_no_day_or_minute_has_room_for_is_not_told_to_wait() {
+        let call = Amount { input: 20, output: 10, cost: 5 };
+        let reserve = |limits| Quotas::default().reserve(call, &limits, NOON);
+        for (limits, quota) in [
+            (Limits { tokens_per_day: Some(29), ..Limits::default() }, Quota::TokensPerDay),
+            (Limits { cost_per_day: Some(4), ..Limits::default() }, Quota::CostPerDay),
+            (Limits { requests_per_minute: Some(0), ..Limits::default() }, Quota::RequestsPerMinute),
+        ] {
+            assert_eq!(reserve(limits), Err(Cause::BeyondQuota(quota)));
+        }
+        assert_eq!(reserve(Limits { tokens_per_day: Some(30), ..Limits::default() }), Ok(()));
     }
 
     #[test]

@@ -78,7 +78,7 @@ impl Metrics {
             Cause::ClassFell => "class_fell",
             Cause::NotAllowed => "not_allowed",
             Cause::OverBudget(_) => "over_budget",
-            Cause::OverQuota { .. } => "over_quota",
+            Cause::OverQuota { .. } | Cause::BeyondQuota(_) => "over_quota",
             Cause::NotApproved => "not_approved",
             Cause::NoConsent => "no_consent",
             Cause::TooDeep => "too_deep",

@@ -48,6 +48,9 @@ async fn an_unknown_agent_is_answered_with_those_that_exist(store: Store) {
     let error =
         world.ledger.submit(Submission { agent: "reviwer".into(), ..submission(ORG) }).await.unwrap_err();
     assert_eq!(error.to_string(), r#"there is no agent "reviwer" in the namespace "legal"; it has reviewer"#);
+    let workflow = Submission { agent: "workflow/fees".into(), ..submission(ORG) };
+    let error = world.ledger.submit(workflow).await.unwrap_err();
+    assert_eq!(error.to_string(), r#"there is no workflow "fees" in the namespace "legal"; it has reviewer"#);
 }
 
 async fn a_full_backlog_refuses_its_own_organisation_until_there_is_room(store: Store) {

@@ -96,6 +96,9 @@ impl From<NotRecorded> for Halt {
             NotRecorded::Refused(cause @ Cause::OverQuota { until, .. }) => Self::End(
                 Ending { until: Some(until), ..Ending::new(Phase::Queued, Reason::Quota) }.because(cause),
             ),
+            NotRecorded::Refused(cause @ Cause::BeyondQuota(_)) => {
+                Self::End(Ending::held(Reason::Quota).because(cause))
+            }
             NotRecorded::Refused(cause @ (Cause::TooDeep | Cause::TooManyChildren)) => {
                 Self::End(Ending::new(Phase::Failed, Reason::StepFailed).because(cause))
             }

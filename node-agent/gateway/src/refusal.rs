@@ -150,6 +150,9 @@ impl From<NotRecorded> for Refusal {
                 let retry_after = Some(Duration::from_millis(wait.try_into().unwrap_or(0)));
                 Self { retry_after, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "over_quota", cause) }
             }
+            NotRecorded::Refused(cause @ Cause::BeyondQuota(_)) => {
+                Self { retry_after: None, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "over_quota", cause) }
+            }
             other => Self::unavailable(other),
         }
     }

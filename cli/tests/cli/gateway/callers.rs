@@ -133,6 +133,9 @@ async fn two_organisations_use_neither_each_others_secrets_nor_quota() {
     for answer in refused.into_iter().map(|answer| answer.is(429)) {
         assert!(answer.text.contains("tokensPerDay") && answer.header("retry-after").parse::<u32>().is_ok());
     }
+    let greedy = served.post_as(&sales, CHAT, &asking("Hi", json!({"max_tokens": 1001})));
+    let never = Answer::to(greedy).await.is(429);
+    assert!(never.text.contains("this call alone") && never.header("x-should-retry") == "false");
     assert_eq!(ask(&sales, "auto").await.is(200).header("x-aedile-substrate"), "sales");
     assert!(
         desk.inside.saw("key-of-legal")
