@@ -22,7 +22,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 pub type Known = Result<Arc<Listing>, Fault>;
 
 /// Each server has a task that lists it again and again, so a run waits for a server's first listing at
-/// most, and never for a server that it does not use.
+/// most. Other servers delay that only while they take every turn to be listed as a process.
 pub struct Directory {
     dialler: Dialler,
     /// By the key that the catalog gives each server.

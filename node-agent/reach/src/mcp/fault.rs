@@ -10,6 +10,8 @@ use rmcp::{
     transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
 };
 
+use super::{MAX_MESSAGE_BYTES, MAX_PAGES};
+
 pub(super) const TIMEOUT: &str = "does not answer in time";
 pub(super) const NO_SECRET: &str = "needs a Secret that is missing or empty";
 pub(super) const NOT_STARTED: &str = "cannot be started in the sandbox";
@@ -34,6 +36,10 @@ impl Fault {
         Self { what, detail: detail.to_string() }
     }
 
+    fn long_message() -> Self {
+        Self::new(TOO_LARGE, format!("at most {} MiB in one message; ask for less", MAX_MESSAGE_BYTES >> 20))
+    }
+
     /// Whether an older server might fail so on being asked `server/discover`.
     pub(super) fn may_be_of_age(&self) -> bool {
         [CLOSED, ERRORS, NOT_MCP].contains(&self.what)
@@ -47,7 +53,7 @@ impl From<ClientInitializeError> for Fault {
             ClientInitializeError::TransportError { error, .. } => error.into(),
             ClientInitializeError::ConnectionClosed(_) => Self::new(CLOSED, ""),
             ClientInitializeError::JsonRpcError(error) => Self::new(ERRORS, error.message),
-            ClientInitializeError::ResponseTooLarge { .. } => Self::new(TOO_LARGE, ""),
+            ClientInitializeError::ResponseTooLarge { .. } => Self::long_message(),
             other => Self::new(NOT_MCP, other),
         }
     }
@@ -59,8 +65,9 @@ impl From<ServiceError> for Fault {
             ServiceError::TransportSend(error) => error.into(),
             ServiceError::TransportClosed => Self::new(CLOSED, ""),
             ServiceError::McpError(error) => Self::new(ERRORS, error.message),
-            ServiceError::ResponseTooLarge { .. } | ServiceError::ListPaginationExceeded { .. } => {
-                Self::new(TOO_LARGE, "")
+            ServiceError::ResponseTooLarge { .. } => Self::long_message(),
+            ServiceError::ListPaginationExceeded { .. } => {
+                Self::new(TOO_LARGE, format!("at most {MAX_PAGES} pages of tools"))
             }
             other => Self::new(NOT_MCP, other),
         }
@@ -91,7 +98,7 @@ impl From<DynamicTransportError> for Fault {
             {
                 Self::new(UNAUTHORIZED, said)
             }
-            StreamableHttpError::ResponseBodyTooLarge { .. } => Self::new(TOO_LARGE, ""),
+            StreamableHttpError::ResponseBodyTooLarge { .. } => Self::long_message(),
             other @ (StreamableHttpError::HttpStatus(_)
             | StreamableHttpError::UnexpectedServerResponse(_)) => Self::new(ERRORS, other),
             other => Self::new(CLOSED, other),

@@ -22,7 +22,8 @@ use tokio::sync::Semaphore;
 
 /// The largest message that is read from a server.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
-/// Of all of a node's runs together.
+const MAX_PAGES: usize = 64;
+/// Of all of a node's runs together. As many again may be asked for their tools.
 pub const MAX_PROCESSES: usize = 8;
 
 /// What it takes to reach any server.
@@ -31,11 +32,13 @@ pub struct Dialler {
     pub outbound: Arc<Outbound>,
     secrets: Secrets,
     processes: Arc<Semaphore>,
+    listings: Arc<Semaphore>,
 }
 
 impl Dialler {
     pub fn new(outbound: Arc<Outbound>, secrets: Secrets) -> Self {
-        Self { outbound, secrets, processes: Arc::new(Semaphore::new(MAX_PROCESSES)) }
+        let [processes, listings] = [MAX_PROCESSES; 2].map(|turns| Arc::new(Semaphore::new(turns)));
+        Self { outbound, secrets, processes, listings }
     }
 }
 

@@ -18,11 +18,14 @@ use rmcp::{
     },
 };
 use serde_json::Value;
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 use url::Url;
 
 use super::{
-    Dialler, Era, Fault, Folders, Listing, MAX_MESSAGE_BYTES, answer,
+    Dialler, Era, Fault, Folders, Listing, MAX_MESSAGE_BYTES, MAX_PAGES, answer,
     fault::{NO_SECRET, TIMEOUT, UNREACHABLE},
     process::Process,
 };
@@ -32,7 +35,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Connecting and listing over HTTP, which take no longer than a call may. It covers the ten seconds for
 /// which an older server may ignore `server/discover`.
 const MAX_OPENING: Duration = Duration::from_secs(20);
-const MAX_PAGES: usize = 64;
 const MAX_RECONNECTS: usize = 3;
 const MAX_DETAIL_BYTES: usize = 2048;
 /// A shorter value, such as `true`, is a setting, and hiding it would garble answers.
@@ -79,6 +81,11 @@ fn opening_timeout(server: &McpServer) -> Duration {
     if server.url.is_some() { call_timeout(server).min(MAX_OPENING) } else { call_timeout(server) }
 }
 
+/// A server that is no process needs none. The wait is not part of the time that opening may take.
+async fn turn_among(turns: &Arc<Semaphore>, server: &McpServer) -> Option<OwnedSemaphorePermit> {
+    if server.url.is_none() { turns.clone().acquire_owned().await.ok() } else { None }
+}
+
 async fn opening<T>(
     server: &McpServer,
     dialler: &Dialler,
@@ -91,6 +98,7 @@ async fn opening<T>(
 impl Dialler {
     /// Asks a server for its tools, in a session that has no folder and ends with that.
     pub async fn list(&self, server: &McpServer) -> Result<Listing, Fault> {
+        let _turn = turn_among(&self.listings, server).await;
         opening(server, self, async {
             let session = match self.connect(server, Era::Stateless, None).await {
                 // Some older servers exit, or answer nonsense, when asked anything before `initialize`.
@@ -110,8 +118,7 @@ impl Dialler {
         era: Era,
         folders: Option<&dyn Folders>,
     ) -> Result<Session, Fault> {
-        let turn =
-            if server.url.is_none() { self.processes.clone().acquire_owned().await.ok() } else { None };
+        let turn = turn_among(&self.processes, server).await;
         opening(server, self, async {
             let session = Session { turn, ..self.connect(server, era, folders).await? };
             if session.era == Era::Stateless && session.process.is_none() {

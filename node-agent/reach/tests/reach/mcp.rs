@@ -158,6 +158,35 @@ async fn processes_are_limited_and_the_last_one_gives_way() {
 }
 
 #[tokio::test]
+async fn only_so_many_processes_are_listed_at_once() {
+    let dialler = dialler(Secrets::default());
+    let program = |command| from_json::<McpServer>(json!({"name": "t", "command": command, "timeout": "1h"}));
+    let (silent, missing) = (program(json!(["sleep", "3600"])), program(json!(["no-such-program"])));
+    let mut listings: Vec<_> = (0..MAX_PROCESSES).map(|_| Box::pin(dialler.list(&silent))).collect();
+    for listing in &mut listings {
+        assert!(tokio::time::timeout(Duration::ZERO, listing).await.is_err());
+    }
+    let mut next = Box::pin(dialler.list(&missing));
+    assert!(tokio::time::timeout(Duration::from_millis(300), &mut next).await.is_err());
+    let over_http = McpStub::start().await;
+    dialler.list(&at(&over_http.endpoint())).await.unwrap();
+    listings.pop();
+    assert_eq!(next.await.unwrap_err().what, "cannot be started in the sandbox");
+}
+
+#[tokio::test]
+async fn a_list_of_tools_is_bounded() {
+    let (stub, dialler) = (McpStub::start().await, dialler(Secrets::default()));
+    let server = at(&stub.endpoint());
+    stub.define(json!({"name": "a", "description": "€".repeat(9000), "inputSchema": {}}), Value::clone);
+    assert_eq!(dialler.list(&server).await.unwrap().tools[0].description, "€".repeat(1365));
+    stub.define(json!({"name": "b", "inputSchema": {"title": "x".repeat(2 << 20)}}), Value::clone);
+    assert_eq!(dialler.list(&server).await.unwrap_err().detail, "at most 512 tools, with 2 MiB of schemas");
+    (0..200).for_each(|number| stub.tool(&number.to_string(), Value::to_string));
+    assert_eq!(dialler.list(&server).await.unwrap_err().detail, "at most 64 pages of tools");
+}
+
+#[tokio::test]
 async fn an_old_server_that_exits_on_being_probed_is_started_again() {
     let listing = dialler(Secrets::default()).list(&old_server()).await.unwrap();
     assert_eq!((listing.era, &*listing.tools[0].name), (Era::Handshake, "t__a"));
