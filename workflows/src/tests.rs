@@ -92,6 +92,20 @@ fn an_expression_cannot_exhaust_memory_time_or_the_stack() {
 }
 
 #[test]
+fn a_macro_takes_the_keys_of_a_map_in_order() {
+    let letters: Vec<_> = ('a'..='z').map(String::from).collect();
+    let inputs: Value = letters.iter().map(|letter| (letter, 1)).collect();
+    assert_eq!(render("${inputs.map(key, key)}", inputs), Ok(json!(letters)));
+    assert_eq!(render("${ {3: 0, 1: 0, 4: 0, 2: 0}.filter(n, n > 1) }", Value::Null), Ok(json!([2, 3, 4])));
+}
+
+#[test]
+fn a_list_that_is_too_long_for_one_step_is_left_to_a_batch() {
+    let progress = start("steps: [{name: a, tool: t, forEach: '${inputs}'}]", json!(vec![0; 10_001]));
+    assert!(progress.opening(0).unwrap_err().ends_with("at most 10000 items; use `aedile batch`"));
+}
+
+#[test]
 fn each_fault_of_a_graph_is_named_at_its_field() {
     let step =
         |fields: &str| format!("steps: [{{name: get-fees, tool: t}}, {{name: b, agent: a, {fields}}}]");

@@ -5,7 +5,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 
-use super::{Names, Reads, meter};
+use super::{Names, Reads, meter, order};
 
 /// `steps.NAME` becomes this and the step's place, so that nothing can read a step that it does not name.
 pub(super) const STEP: &str = "@step";
@@ -78,6 +78,7 @@ impl Binder<'_> {
             }
             Expr::Comprehension(each) => {
                 self.visit(&mut each.iter_range, depth)?;
+                order::impose_on(&mut each.iter_range);
                 let outer = self.locals.len();
                 self.locals.extend([each.iter_var.clone(), each.accu_var.clone()]);
                 self.visit(&mut each.loop_step, depth)?;

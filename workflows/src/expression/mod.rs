@@ -2,6 +2,7 @@
 
 mod bind;
 mod meter;
+mod order;
 mod value;
 
 use std::{
@@ -131,6 +132,7 @@ fn environment() -> Result<Env, DeclarationError> {
     env.add_extension(cel::extensions::strings)?;
     env.add_overload("json", "json_string", vec![STRING_TYPE], parse_json)?;
     env.add_overload(meter::FUNCTION, meter::FUNCTION, vec![DYN_TYPE, INT_TYPE], meter::charge)?;
+    env.add_overload(order::FUNCTION, order::FUNCTION, vec![DYN_TYPE], order::ordered)?;
     Ok(env)
 }
 
