@@ -4,7 +4,7 @@
 CARGO_TEST := cargo test --locked --workspace
 
 .NOTPARALLEL:
-.PHONY: help demo demo-embedded test lint test-unit test-embedded test-cluster test-packaged bench build cluster-possible
+.PHONY: help demo demo-embedded test lint test-unit test-embedded test-cluster test-packaged bench fuzz build cluster-possible
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -42,6 +42,9 @@ test-packaged: ## The demo from cargo install --git, the crates and the chart's 
 
 bench: ## Time aedile beside its peers; ONLY=NAME picks benchmarks, and QUICK=1 is a short trial
 	@e2e/bench/run.sh $(ONLY)
+
+fuzz: ## Fuzz the parsers; ONLY=NAME picks targets, and EACH=SECONDS the time for one
+	@e2e/fuzz/run.sh $(or $(EACH),40) $(ONLY)
 
 build:
 	@bash -c 'source e2e/lib.sh; check_prerequisites' make

@@ -13,6 +13,7 @@ cd "$ROOT"
 
 set -x
 cargo fmt --all --check
+cargo fmt --manifest-path e2e/fuzz/Cargo.toml --check
 shellcheck --external-sources --check-sourced .ci/run e2e/*.sh e2e/*/*.sh node-agent/documents/fixtures/make.sh
 helm lint --strict --quiet charts/aedile
 ruff format --check --quiet e2e examples sdk

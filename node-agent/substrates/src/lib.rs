@@ -32,6 +32,8 @@ pub use presidio::Presidio;
 pub use registry::{Settings, Substrates};
 pub use secrets::{Secret, SecretError, Secrets};
 pub use server::pass::{Passed, Piece, Stream};
+#[cfg(any(test, fuzzing))]
+pub use server::replay;
 pub use substrate::{Slot, Substrate};
 
 /// No lock here guards an invariant that a panic could leave half made.

@@ -1,6 +1,8 @@
 //! One model server at one address.
 
 pub mod pass;
+#[cfg(any(test, fuzzing))]
+pub mod replay;
 
 use std::{
     pin::pin,

@@ -1,10 +1,13 @@
 //! Framing, endings, errors and limits.
 
 use aedile_engine::Usage;
-use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{FailureKind::*, Network, Reason, http};
+use crate::{
+    FailureKind::*,
+    Network, Reason,
+    replay::{Format, Replayed, replay},
+};
 
 fn plain(format: &str) -> String {
     if format == "openai" {
@@ -61,20 +64,14 @@ async fn every_legal_framing_reads_like_the_plain_one() {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn events_do_not_depend_on_where_packets_end(sizes in prop::collection::vec(1..9usize, 1..8)) {
-        use futures::{StreamExt, executor::block_on, stream};
-
-        let whole = plain("openai");
-        let mut rest = bytes::Bytes::from(whole.replace('\n', "\r\n"));
-        let cut = |size: &usize| (!rest.is_empty()).then(|| Ok::<_, Failure>(rest.split_to(rest.len().min(*size))));
-        let packets: Vec<_> = sizes.iter().cycle().map_while(cut).collect();
-        let response = ::http::Response::new(reqwest::Body::wrap_stream(stream::iter(packets)));
-        let events = http::events(response.into()).map(|event| format!("data: {}\n\n", event.unwrap().data.unwrap()));
-        prop_assert_eq!(block_on(events.collect::<String>()), whole);
+#[tokio::test]
+async fn a_reply_does_not_depend_on_where_packets_end() {
+    for (name, format) in [("openai", Format::OpenAi), ("anthropic", Format::Anthropic)] {
+        let stream = plain(name).replace('\n', "\r\n");
+        for size in 1..40 {
+            let Replayed { shown, outcome } = replay(format, stream.as_bytes().chunks(size)).await;
+            assert_eq!((shown, outcome), (expected().text, Ok(expected())), "{name} in packets of {size}");
+        }
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{Failure, FailureKind, Reason, http};
 pub(crate) const MAX_REPLY_MIB: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+pub enum Format {
     OpenAi,
     Anthropic,
 }
@@ -108,7 +108,7 @@ impl Reply {
             (event, data) => self.accept_json(event, data)?,
         }
         if self.text.len() + self.calls.bytes() > MAX_REPLY_MIB << 20 {
-            return Err(Failure::invalid(format!("the reply is over {MAX_REPLY_MIB} MiB")));
+            return Err(Failure::invalid(format!("the reply is over {MAX_REPLY_MIB} MiB; limit its tokens")));
         }
         Ok(self.thought.news(&self.text))
     }

@@ -6,45 +6,62 @@ const CLOSES: &str = "</think>";
 /// Where the answer begins in a text that is still arriving.
 #[derive(Default)]
 pub(super) struct Thought {
-    /// How much of the text has been searched, or shown.
+    /// How much of the text has been passed over, or shown. It is not looked at again.
     seen: usize,
-    answer: Option<usize>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Stage {
+    #[default]
+    Opening,
+    Thinking,
+    Closed,
+    /// With where it starts.
+    Answer(usize),
 }
 
 impl Thought {
     /// The part of the answer that is new in `text`.
     pub fn news<'a>(&mut self, text: &'a str) -> &'a str {
-        let mut from = std::mem::replace(&mut self.seen, text.len());
-        if self.answer.is_none() {
-            let begun = text.trim_start();
-            if begun.starts_with(OPENS) {
-                let unsearched = text.floor_char_boundary(from.saturating_sub(CLOSES.len()));
-                let Some(at) = text[unsearched..].find(CLOSES).map(|at| unsearched + at) else { return "" };
-                let rest = text[at + CLOSES.len()..].trim_start();
-                if rest.is_empty() {
-                    self.seen = at;
-                    return "";
+        loop {
+            let rest = &text[self.seen..];
+            match self.stage {
+                Stage::Opening | Stage::Closed => {
+                    let begun = rest.trim_start();
+                    self.seen = text.len() - begun.len();
+                    match self.stage {
+                        _ if begun.is_empty() => return "",
+                        Stage::Closed => self.stage = Stage::Answer(self.seen),
+                        _ if begun.starts_with(OPENS) => self.stage = Stage::Thinking,
+                        _ if OPENS.starts_with(begun) => return "",
+                        _ => (self.seen, self.stage) = (0, Stage::Answer(0)),
+                    }
                 }
-                from = text.len() - rest.len();
-            } else if OPENS.starts_with(begun) {
-                return "";
-            } else {
-                from = 0;
+                Stage::Thinking => {
+                    let Some(at) = rest.find(CLOSES) else {
+                        self.seen += rest.floor_char_boundary(rest.len().saturating_sub(CLOSES.len()));
+                        return "";
+                    };
+                    (self.seen, self.stage) = (self.seen + at + CLOSES.len(), Stage::Closed);
+                }
+                Stage::Answer(_) => {
+                    self.seen = text.len();
+                    return rest;
+                }
             }
-            self.answer = Some(from);
         }
-        &text[from..]
     }
 
     pub fn answer(&self, mut text: String) -> String {
-        let start = match self.answer {
+        let start = match self.stage {
             // Some templates open the thought in the prompt, so that only its end is in the reply.
-            Some(0) if !text.contains(OPENS) => text
+            Stage::Answer(0) if !text.contains(OPENS) => text
                 .split_once(&format!("\n{CLOSES}\n"))
                 .map_or(0, |(_, rest)| text.len() - rest.trim_start().len()),
-            Some(start) => start,
-            None if text.trim_start().starts_with(OPENS) => text.len(),
-            None => 0,
+            Stage::Answer(start) => start,
+            Stage::Thinking | Stage::Closed => text.len(),
+            Stage::Opening => 0,
         };
         text.drain(..start);
         text
@@ -75,5 +92,12 @@ mod tests {
         }
         assert_eq!(streamed("Hmm.\n</think>\n\n4,200").1, "4,200");
         assert_eq!(streamed("<").1, "<");
+    }
+
+    /// Looking at all of it again for each piece would take many minutes.
+    #[test]
+    fn white_space_is_passed_over_once() {
+        let blank = " ".repeat(1 << 18);
+        assert_eq!(streamed(&format!("{blank}<think></think>{blank}No")), ("No".into(), "No".into()));
     }
 }
