@@ -6,6 +6,7 @@
 
 mod audit;
 mod batch;
+mod capped;
 mod completions;
 mod draft;
 mod exit;

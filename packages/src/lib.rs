@@ -72,7 +72,15 @@ pub enum Error {
 
 impl Error {
     pub fn refusal(self) -> String {
-        format!("the package is refused: {self}")
+        let is_large = matches!(
+            self,
+            Self::TooLarge(_)
+                | Self::TooManyEntries(_)
+                | Self::EntryTooLarge { .. }
+                | Self::InflatesTooFar(_)
+        );
+        let advice = if is_large { "; split it, or keep its data in a folder" } else { "" };
+        format!("the package is refused: {self}{advice}")
     }
 }
 

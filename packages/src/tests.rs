@@ -146,11 +146,14 @@ fn each_cap_refuses_with_its_reason() {
 
 #[test]
 fn a_manifest_is_read_strictly() {
+    let many: String =
+        (0..256).map(|n| format!(r#""f{n}": {{"description": "", "parameters": {{}}}},"#)).collect();
     for (manifest, words) in [
         (TOOL.replace("description", "descripton"), "tools.f.descripton: unknown field"),
         (TOOL.replace("\"f\"", "\"a b\""), "the name \"a b\" must be"),
         (TOOL.replace(": 1", ": 2"), "its format is 2"),
         (TOOL.replace("{}", "{}, \"steps\": [\"a\", \"a\"]"), "each of them once"),
+        (TOOL.replace("\"f\"", &(many + "\"f\"")), "from 1 to 256 functions"),
         (r#"{"format": 1}"#.to_owned(), "functions under @tool or @workflow"),
     ] {
         let reason = refusal(zip(&[(MANIFEST, manifest.as_bytes())]), Caps::FILE);

@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     fmt,
+    fs::File,
     path::Path,
 };
 
@@ -22,11 +23,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    capped,
     exit::Usage,
     output::{BAD, GOOD, WARNING, line, paint},
     session::CitedRules,
     words::count,
 };
+
+const MAX_FILE_MIB: u64 = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -82,7 +86,8 @@ struct Whereabouts {
 impl Canaries {
     pub fn read(path: &Path) -> Result<Self, Usage> {
         let unusable = |why: &dyn fmt::Display| Usage(format!("{}: {why}", path.display()));
-        let file = std::fs::read(path).map_err(|error| unusable(&error))?;
+        let file = File::open(path).and_then(|file| capped::all_of(file, MAX_FILE_MIB, "split it"));
+        let file = file.map_err(|error| unusable(&error))?;
         // The parser's own message would quote a canary.
         let planted: Vec<Canary> = serde_saphyr::from_slice(&file).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());

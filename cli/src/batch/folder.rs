@@ -2,7 +2,6 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -10,6 +9,8 @@ use aedile_documents::{MAX_FILE_BYTES, is_document, text};
 use globset::{Glob, GlobMatcher};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
+
+use crate::capped;
 
 /// What a template may name. The first is also the column of the results.
 pub const FIELDS: [&str; 3] = ["path", "name", "text"];
@@ -52,10 +53,10 @@ impl Folder {
 
     /// The error follows the words "the file".
     pub fn read(&self, path: &Path, with_text: bool) -> Result<Content, String> {
-        let mut bytes = Vec::new();
-        let read = File::open(self.root.join(path))
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(|error: io::Error| format!("cannot be read: {error}"))? > MAX_FILE_BYTES {
+        let read =
+            File::open(self.root.join(path)).and_then(|file| capped::start_of(file, MAX_FILE_BYTES as u64));
+        let bytes = read.map_err(|error| format!("cannot be read: {error}"))?;
+        if bytes.len() > MAX_FILE_BYTES {
             return Err(format!("is larger than {} MiB; it has to be split first", MAX_FILE_BYTES >> 20));
         }
         let (text, partly_unread) = if !with_text {

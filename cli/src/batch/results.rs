@@ -49,9 +49,10 @@ impl Results {
         let format = match Format::of(&out) {
             Some(Format::Csv { .. }) => Format::Csv { delimiter: items.delimiter },
             Some(format) if items.length <= format.max_rows() => format,
-            Some(_) => bail!(Usage(
-                "a workbook has too few rows for this batch; use --out with .csv or .json".into()
-            )),
+            Some(format) => bail!(Usage(format!(
+                "a workbook holds {} rows, too few for this batch; use --out with .csv or .json",
+                format.max_rows()
+            ))),
             None => bail!(Usage("--out ends in .xlsx, .csv or .json".into())),
         };
         let folder = Draft::of(&out)?.folder().canonicalize()?;

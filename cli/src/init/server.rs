@@ -2,13 +2,15 @@
 
 use std::{fmt, net::IpAddr, str::FromStr, time::Duration};
 
-use anyhow::Context;
+use aedile_substrates::http::read_start;
+use anyhow::{Context, ensure};
 use reqwest::{Url, redirect};
 use serde::Deserialize;
 
 use crate::{output, words};
 
 const USUAL_PORTS: [(&str, u16); 3] = [("llama-server", 8080), ("ollama", 11434), ("vllm", 8000)];
+const MAX_LIST_MIB: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The base URL of an API in OpenAI's format.
@@ -73,11 +75,13 @@ impl Server {
         Ok(first)
     }
 
-    async fn models(&self) -> reqwest::Result<Vec<String>> {
+    async fn models(&self) -> anyhow::Result<Vec<String>> {
         let client = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
         let client = if self.0.scheme() == "http" { client.tls_certs_only([]) } else { client };
         let answer = client.timeout(PATIENCE).build()?.get(format!("{self}/models")).send().await?;
-        let Models { data } = answer.error_for_status()?.json().await?;
+        let (list, more) = read_start(answer.error_for_status()?, MAX_LIST_MIB << 20).await?;
+        ensure!(!more, "the list is over {MAX_LIST_MIB} MiB");
+        let Models { data } = serde_json::from_slice(&list)?;
         Ok(data.into_iter().flatten().map(|model| model.id).collect())
     }
 }

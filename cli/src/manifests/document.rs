@@ -13,7 +13,7 @@ use super::{
     yaml::{self, Content, Node},
 };
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_FILE_MIB: u64 = 64;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const STANDARD_INPUT: &str = "-";
 
@@ -105,10 +105,7 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
 fn text_of(file: &Path) -> io::Result<String> {
     let source: Box<dyn Read> =
         if file == STANDARD_INPUT { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut bytes = Vec::new();
-    if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
-    }
+    let bytes = crate::capped::all_of(source, MAX_FILE_MIB, "split it")?;
     match encoding_rs::UTF_8.decode(&bytes) {
         // Files that were joined with `cat` each bring their byte order mark.
         (text, _, false) if !text.contains('\0') => Ok(text.replace("\n\u{feff}", "\n")),

@@ -8,6 +8,7 @@ use serde_json::{Number, Value};
 /// What anchors and aliases may copy in one file. A few nested ones could otherwise fill any memory.
 const MAX_COPIED_BYTES: usize = 64 << 20;
 const MAX_DEPTH: usize = 128;
+const MAX_FAULTS: usize = 1000;
 
 #[derive(Clone)]
 pub struct Node {
@@ -71,7 +72,11 @@ impl Node {
         match &self.content {
             Content::Scalar(_) => own,
             Content::List(items) => items.iter().map(|item| ("", item)).fold(own, add),
-            Content::Map(fields) => fields.iter().map(|(key, node)| (key.as_str(), node)).fold(own, add),
+            Content::Map(fields) => {
+                // A `BTreeMap` takes room for eleven entries at a time.
+                let own = (own.0 + 11 * size_of::<(String, Self)>(), own.1);
+                fields.iter().map(|(key, node)| (key.as_str(), node)).fold(own, add)
+            }
         }
     }
 }
@@ -122,6 +127,11 @@ impl Reader<'_> {
                 self.fault(error.marker().line(), format!("not valid YAML: {}", error.info()))
             })?;
             let line = span.start.line();
+            if self.faults.len() >= MAX_FAULTS {
+                return Err(
+                    self.fault(line, format!("reading stops after {MAX_FAULTS} errors; fix those first"))
+                );
+            }
             let (content, anchor) = match event {
                 Event::SequenceEnd | Event::MappingEnd => break,
                 Event::Scalar(text, style, anchor, tag) => {
@@ -214,9 +224,10 @@ impl Reader<'_> {
         let (size, depth) = node.measure();
         self.copied += size;
         if self.copied > MAX_COPIED_BYTES {
-            return Err(
-                self.fault(line, format!("aliases expand to more than {} MiB", MAX_COPIED_BYTES >> 20))
-            );
+            return Err(self.fault(
+                line,
+                format!("aliases expand to more than {} MiB; use fewer", MAX_COPIED_BYTES >> 20),
+            ));
         }
         self.check_depth(depth, line)
     }

@@ -5,7 +5,7 @@ mod wheels;
 
 use std::{
     fs::File,
-    io::{Read, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -19,6 +19,7 @@ use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::json;
 
 use crate::{
+    capped,
     exit::{Exit, Usage},
     options::Options,
     output,
@@ -80,11 +81,9 @@ fn refused(error: Error) -> Usage {
     Usage(error.refusal())
 }
 
-/// Reads one byte more than `cap` at most, whatever the file's size.
 fn read_capped(path: &Path, cap: u64) -> Result<Vec<u8>, Usage> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(cap + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
+    let read = File::open(path).and_then(|file| capped::start_of(file, cap));
+    read.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
 }
 
 fn open(path: &Path, caps: Caps) -> Result<Result<Package, Error>, Usage> {

@@ -1,7 +1,7 @@
 //! `aedile policy sign` and `aedile policy keygen`.
 
 use std::{
-    fs::{self, OpenOptions},
+    fs::OpenOptions,
     io::Write,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::files;
 use crate::{
+    capped,
     exit::{Exit, Usage},
     manifests::{self, Kind},
     options::Options,
@@ -74,7 +75,8 @@ impl Args {
 }
 
 pub fn read_key(path: &Path) -> Result<SigningKey, Usage> {
-    let pem = fs::read(path).map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
+    let pem = capped::short_file(path)
+        .map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
     SigningKey::from_pkcs8_pem(encoding_rs::UTF_8.decode(&pem).0.trim()).map_err(|_| {
         Usage(format!(
             "{} is not an unencrypted Ed25519 private key; `aedile policy keygen` makes one",

@@ -13,7 +13,7 @@ pub mod requests;
 mod screen;
 mod timeline;
 
-use std::{io::Read, time::Duration};
+use std::time::Duration;
 
 use aedile_crds::Class;
 use aedile_ledger::{
@@ -27,6 +27,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use self::{follow::Following, report::Report};
 use crate::{
+    capped,
     exit::{Exit, Usage},
     options::Options,
     output,
@@ -97,9 +98,11 @@ pub fn run_and_step(subject: &str) -> Result<(&str, Option<u32>), Usage> {
 }
 
 fn read_message() -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    let mut input = std::io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1);
-    input.read_to_end(&mut bytes).context("cannot read standard input")?;
+    message_of(capped::start_of(std::io::stdin(), MAX_PAYLOAD_BYTES as u64))
+}
+
+fn message_of(read: std::io::Result<Vec<u8>>) -> anyhow::Result<String> {
+    let bytes = read.context("cannot read standard input")?;
     if bytes.len() > MAX_PAYLOAD_BYTES {
         bail!(Usage(format!(
             "the message is over {} MiB; put long text in a folder",

@@ -1,16 +1,15 @@
 //! Asking the person at the terminal.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal, Read};
 
 use aedile_ledger::{
     Reason,
     api::{Reply, Request},
-    entry::Answer,
+    entry::{Answer, MAX_PAYLOAD_BYTES},
 };
-use anyhow::Context;
 use tokio::sync::oneshot;
 
-use super::requests;
+use super::{message_of, requests};
 use crate::{
     output::{self, BOLD, paint},
     signals::Signals,
@@ -27,9 +26,12 @@ pub async fn read_line(prompt: &str, signals: &mut Signals) -> anyhow::Result<Op
     }
     // A thread of its own, because the runtime would wait for a blocking task at exit.
     let (sender, typed) = oneshot::channel();
-    std::thread::spawn(move || sender.send(io::stdin().lines().next().transpose()));
+    std::thread::spawn(move || {
+        let (mut input, mut line) = (io::stdin().lock().take(MAX_PAYLOAD_BYTES as u64 + 1), Vec::new());
+        sender.send(input.read_until(b'\n', &mut line).map(|_| line))
+    });
     let line = tokio::select! {
-        line = typed => line?.context("cannot read standard input")?,
+        line = typed => Some(message_of(line?)?).filter(|line| !line.is_empty()),
         _ = signals.next() => None,
     };
     if line.is_none() && has_person() {

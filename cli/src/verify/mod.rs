@@ -18,6 +18,7 @@ use tokio_util::io::ReaderStream;
 
 use self::finding::Finding;
 use crate::{
+    capped,
     exit::{Exit, Usage},
     options::Options,
     output,
@@ -52,7 +53,7 @@ pub struct Verify {
 
 /// A checkpoint is kept for months, in mail and in editors, which change how its lines end.
 fn checkpoint(given: &str) -> Result<Checkpoint, String> {
-    let note = if given.contains('\n') { Ok(given.into()) } else { std::fs::read(given) };
+    let note = if given.contains('\n') { Ok(given.into()) } else { capped::short_file(Path::new(given)) };
     let note = note.map_err(|error| error.to_string())?;
     let lines: Vec<_> =
         encoding_rs::UTF_8.decode(&note).0.lines().map(|line| line.trim().to_owned()).collect();

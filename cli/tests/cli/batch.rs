@@ -123,6 +123,15 @@ async fn a_workbook_is_read_and_written_and_an_answers_fields_become_columns() {
 }
 
 #[tokio::test]
+async fn an_answer_with_too_many_fields_for_columns_stays_whole() {
+    let desk = desk("a\n1\n").await;
+    let answer = (0..=200).map(|field| (field.to_string(), 1)).collect::<Value>().to_string();
+    desk.outside.queue([Reply::say(&answer)]);
+    batch(&desk, "reviewer in.csv {a} -o out.json").await.exited(0);
+    assert_eq!(column(&desk, "answer"), json!([answer]));
+}
+
+#[tokio::test]
 async fn a_folders_files_are_restricted_unless_the_caller_or_their_folder_says_otherwise() {
     let desk = desk("").await;
     copy_fixture(&desk, "contract.docx", "contracts/b.docx");

@@ -27,11 +27,12 @@ pub(crate) enum Content {
     Chunks(Vec<Bytes>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ending {
     Whole,
     Dropped,
     Stalled,
+    Repeating(Bytes),
 }
 
 impl Reply {
@@ -102,6 +103,11 @@ impl Reply {
     /// Like `then_drop`, but leaves the connection open and silent.
     pub fn then_stall(self) -> Self {
         Self { ending: Ending::Stalled, ..self }
+    }
+
+    /// Like `then_drop`, but goes on sending these bytes for as long as they are read.
+    pub fn then_repeat(self, bytes: impl Into<Bytes>) -> Self {
+        Self { ending: Ending::Repeating(bytes.into()), ..self }
     }
 
     fn new(content: Content) -> Self {

@@ -148,17 +148,18 @@ async fn handle(
 }
 
 fn deliver(chunks: Vec<Bytes>, ending: Ending, open: Open) -> Body {
-    let end = async move {
-        let _open = open;
-        match ending {
-            Ending::Whole => None,
+    let end = stream::unfold((ending, open), |(ending, open)| async move {
+        let more = match &ending {
+            Ending::Whole => return None,
             Ending::Stalled => std::future::pending().await,
+            Ending::Repeating(bytes) => Ok(bytes.clone()),
             Ending::Dropped => {
                 // Lets the server flush what came before.
                 tokio::task::yield_now().await;
-                Some(Err(io::Error::other("scripted drop")))
+                Err(io::Error::other("scripted drop"))
             }
-        }
-    };
-    Body::from_stream(stream::iter(chunks).map(Ok).chain(stream::once(end).filter_map(std::future::ready)))
+        };
+        Some((more, (ending, open)))
+    });
+    Body::from_stream(stream::iter(chunks).map(Ok).chain(end.fuse()))
 }

@@ -3,6 +3,7 @@
 mod console;
 mod gateway;
 mod ledger;
+mod limits;
 mod manual;
 mod model;
 mod perimeter;

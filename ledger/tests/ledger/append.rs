@@ -150,6 +150,7 @@ async fn malformed_batches_are_refused_at_the_door(store: Store) {
         (Batch::sign(&SecretKey::generate(), ORG, good.clone()), "not signed"),
         (Batch::sign(&node.key, ORG, Vec::new()), "from 1 to"),
         (Batch::sign(&node.key, ORG, vec![good[0].clone(); MAX_BATCH_ENTRIES + 1]), "from 1 to"),
+        (edited(r#"\"v\":1,"#, &" ".repeat(1 << 20)), "the limit is 1048576"),
         (edited("4,200", "9,200"), "does not match"),
         (edited(r#""payload":{"#, r#""dropped":{"#), "without its payload"),
         (edited(r#"\"v\":1,"#, r#"\"v\":1,\n"#), "one line"),

@@ -2,7 +2,7 @@
 
 use aedile_crds::Class::{self, Public, Restricted};
 use aedile_ledger::api::{
-    Act, Claim, Done, Draft, Errand, KeepingApi, MAX_KEPT_BYTES, NoteKind, Post, Space,
+    Act, Claim, Done, Draft, Errand, KeepingApi, MAX_KEPT, MAX_KEPT_BYTES, NoteKind, Post, Space,
 };
 use aedile_ledger::{Error, Event, UserApi};
 use aedile_policies::ToolFacts;
@@ -15,6 +15,7 @@ on_both_stores!(
     notes_are_ranked_replaced_and_forgotten,
     only_an_allowed_call_of_a_held_run_is_carried_out,
     a_message_is_posted_once_and_acknowledged_only_by_its_holder,
+    a_full_space_or_mailbox_takes_no_more_and_loses_nothing,
 );
 
 struct Desk {
@@ -135,4 +136,28 @@ async fn a_message_is_posted_once_and_acknowledged_only_by_its_holder(store: Sto
         assert_eq!(desk.world.ledger.post(ORG, &desk.agent, typed(), "test").await.unwrap(), 2);
     }
     assert!(desk.world.ledger.post(ORG, "nobody", typed(), "test").await.is_err());
+}
+
+async fn a_full_space_or_mailbox_takes_no_more_and_loses_nothing(store: Store) {
+    let desk = Desk::new(store).await;
+    let claim = &mut desk.world.start(&desk.node).await;
+    let mut act =
+        async |act| desk.act(&desk.node, claim, Public, act).await.map(drop).map_err(|why| why.to_string());
+    let post = |call: &str| Act::Post { to: desk.agent.clone(), text: "Hello.".into(), call: call.into() };
+    let keep = |key| note(key, "One.", NoteKind::Semantic);
+    act(keep("a")).await.unwrap();
+    act(post("a")).await.unwrap();
+    let rows: Vec<_> =
+        (2..=MAX_KEPT).map(|n| format!("({n}, {})", store.blob(&format!("{n:08x}")))).collect();
+    let more = format!("WITH more (n, new) AS (VALUES {})", rows.join(","));
+    let copies = format!(
+        "{more} INSERT INTO notes SELECT new, space, CAST(n AS TEXT), words, run, note FROM notes, more;
+         {more} INSERT INTO mail (mailbox, number, until, letter) SELECT mailbox, n, until, letter FROM mail, more"
+    );
+    desk.world.sql(&copies).await;
+
+    assert_eq!(act(keep("b")).await.unwrap_err(), "the space has 10000 notes; forget one first");
+    assert!(act(post("b")).await.unwrap_err().contains("10000 messages; its agent must take some"));
+    act(keep("a")).await.unwrap();
+    assert_eq!(desk.pull(&desk.node, claim, 0).await[0], 1);
 }

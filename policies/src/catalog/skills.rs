@@ -163,6 +163,7 @@ mod tests {
             (TONE.replace("license: MIT", "license: Heron: MIT"), "line 6 "),
             (TONE.replace("name: tone", "name: Heron"), "`name: tone`"),
             (TONE.replace("description", "Heron"), "needs a description"),
+            (TONE.replace("writes", &"Heron".repeat(205)), "1 to 1024 characters"),
             (TONE.replace("confidential", "Heron"), "write `pins:`"),
             (TONE.replace("pins", "Pin"), "write `pins:`"),
             (TONE.to_owned() + &"Heron".repeat(MAX_BYTES / 5), "at most 256 KiB"),

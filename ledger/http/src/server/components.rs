@@ -3,7 +3,7 @@
 use aedile_ledger::{Batch, Error, MAX_BATCH_BYTES, OperatorApi, Receipt, api::Enrolment};
 use axum::{
     Json,
-    extract::{DefaultBodyLimit, State},
+    extract::State,
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::{
     Reply, Routes, Shared, apps,
+    body_limit::limited,
     caller::{Node, Operator, Pod},
 };
 use crate::{
@@ -29,11 +30,11 @@ const MAX_CATALOG: usize = 256 << 20;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route(wire::ENROL, post(enrol).layer(DefaultBodyLimit::max(MAX_ENROLMENT)))
-        .route(wire::APPEND, post(append).layer(DefaultBodyLimit::max(MAX_APPEND)))
-        .route(wire::NODE_CALL, post(node_call).layer(DefaultBodyLimit::max(MAX_NODE_CALL)))
+        .route(wire::ENROL, limited(post(enrol), MAX_ENROLMENT))
+        .route(wire::APPEND, limited(post(append), MAX_APPEND))
+        .route(wire::NODE_CALL, limited(post(node_call), MAX_NODE_CALL))
         .route(apps::ADMIT, get(apps::admit))
-        .route(wire::OPERATOR_CALL, post(operator_call).layer(DefaultBodyLimit::max(MAX_CATALOG)))
+        .route(wire::OPERATOR_CALL, limited(post(operator_call), MAX_CATALOG))
 }
 
 async fn enrol(

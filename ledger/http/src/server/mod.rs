@@ -1,6 +1,7 @@
 //! The ledger's routes. Each handler begins with an extractor that establishes the caller, so no
 //! body is read from a stranger.
 
+mod body_limit;
 mod browser;
 mod cache;
 mod caller;

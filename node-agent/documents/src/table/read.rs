@@ -23,6 +23,10 @@ const SAMPLE_ROWS: usize = 100;
 const SAMPLE_BYTES: u64 = 1 << 20;
 /// As in Excel.
 const MAX_COLUMNS: usize = 16_384;
+/// No run could be given more. A file with no line break, or with an open quote, is one row.
+const MAX_ROW_BYTES: u64 = 8 << 20;
+/// How far the CSV reader reads beyond the end of a row.
+const READ_AHEAD: usize = 8 << 10;
 const MAX_CSV_BYTES: u64 = 1 << 30;
 /// Added as a last row. If it ends up in a cell instead, a quote was left open.
 const END: &str = "\n\u{ffff}";
@@ -44,8 +48,13 @@ pub enum ReadError {
     UnknownSheet { wanted: String, known: Vec<String> },
     #[error("has no rows below a header")]
     Empty,
-    #[error("has more than {MAX_COLUMNS} columns")]
+    #[error("has more than {MAX_COLUMNS} columns; remove those that are not needed")]
     TooWide,
+    #[error(
+        "has a row of more than {mib} MiB near line {0}; look for a quote that is never closed",
+        mib = MAX_ROW_BYTES >> 20
+    )]
+    LongRow(u64),
     #[error("has a quote in the row that starts near line {0} which is never closed")]
     OpenQuote(u64),
     #[error(
@@ -202,7 +211,7 @@ impl Source {
     ) -> io::Result<impl Iterator<Item = Result<StringRecord, ReadError>> + Send + use<>> {
         let rows = records(self.text()?.chain(END.as_bytes()), delimiter);
         Ok(rows.filter_map(|row| match row {
-            Err(error) => Some(Err(error.into())),
+            Err(error) => Some(Err(error)),
             Ok(row) if row.as_slice() == &END[1..] || !is_filled(&row) => None,
             Ok(row) if row.as_slice().ends_with(END) => Some(Err(ReadError::OpenQuote(line(&row)))),
             Ok(row) if row.as_slice().contains('\0') => Some(Err(ReadError::NotText(line(&row)))),
@@ -218,11 +227,17 @@ fn is_filled(row: &StringRecord) -> bool {
     extent(row) > 0 && !is_hint && !matches!(text, "```" | "```csv")
 }
 
-fn records<R: Read>(text: R, delimiter: u8) -> csv::StringRecordsIntoIter<R> {
-    csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(text)
-        .into_records()
+fn records(text: impl Read, delimiter: u8) -> impl Iterator<Item = Result<StringRecord, ReadError>> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).delimiter(delimiter).buffer_capacity(READ_AHEAD);
+    let mut reader = builder.from_reader(text.take(0));
+    std::iter::from_fn(move || {
+        let mut row = StringRecord::new();
+        reader.get_mut().set_limit(MAX_ROW_BYTES + READ_AHEAD as u64);
+        let read = reader.read_record(&mut row);
+        match reader.get_ref().limit() {
+            0 => Some(Err(ReadError::LongRow(line(&row)))),
+            _ => read.map(|found| found.then_some(row)).map_err(ReadError::from).transpose(),
+        }
+    })
 }

@@ -67,6 +67,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
 #[test]
 fn awkward_headers_lose_no_cell() {
     assert_eq!(csv(",fee,Fee\n0,1,2\n", &[]).unwrap(), ["column 1|fee|Fee (2)", "0|1|2"]);
+    assert_eq!(csv("a,a (2),A,a\n1,2,3,4\n", &[]).unwrap()[0], "a|a (2)|A (3)|a (4)");
+    assert_eq!(crate::table::distinct(vec!["a"; 16_384])[16_383], "a (16384)");
     assert_eq!(csv("ask\nWell, why?\nWho?\n", &[]).unwrap(), ["ask", "Well, why?", "Who?"]);
     assert_eq!(csv("ask\nWell, why?\nSo, who?\n", &["ask"]).unwrap(), ["ask", "Well, why?", "So, who?"]);
     assert_eq!(csv("Printed,today\nname,fee\nBo,1\n", &["name"]).unwrap(), ["name|fee", "Bo|1"]);

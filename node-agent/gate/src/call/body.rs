@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Range};
 
-use memchr::memchr2;
+use memchr::{memchr2, memchr2_iter};
 use serde::{
     Deserialize, Deserializer,
     de::{Error, MapAccess, Visitor},
@@ -10,6 +10,8 @@ use serde::{
 use serde_json::value::RawValue;
 
 const MAX_FIELDS: usize = 256;
+/// Each string is judged by the keys that lead to it, so depth multiplies the work.
+const MAX_DEPTH: usize = 128;
 
 /// It has no `Debug`, because it is material. Of a repeated field only the last is kept, and so sent.
 #[derive(Clone)]
@@ -110,6 +112,24 @@ pub(super) fn walk(field: &str, value: &RawValue, mut each: impl FnMut(&Text)) -
     values
 }
 
+/// serde sets no limit on a value that it leaves as it was written.
+fn is_too_deep(json: &[u8]) -> bool {
+    if memchr2_iter(b'{', b'[', json).nth(MAX_DEPTH).is_none() {
+        return false;
+    }
+    let (mut at, mut depth) = (0, 0);
+    while let Some(&byte) = json.get(at).filter(|_| depth <= MAX_DEPTH) {
+        at += 1;
+        match byte {
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            b'"' => at = end_of_string(json, at),
+            _ => {}
+        }
+    }
+    depth > MAX_DEPTH
+}
+
 fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(ahead) = memchr2(b'"', b'\\', &bytes[at..]) {
         if bytes[at + ahead] == b'"' {
@@ -144,7 +164,10 @@ impl<'de> Visitor<'de> for Body {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = map.next_entry()? {
+        while let Some((name, value)) = map.next_entry::<_, Box<RawValue>>()? {
+            if is_too_deep(value.get().as_bytes()) {
+                return Err(A::Error::custom(format_args!("it nests deeper than {MAX_DEPTH} levels")));
+            }
             self.0.insert(name, value);
             if self.0.len() > MAX_FIELDS {
                 return Err(A::Error::custom(format_args!("it has over {MAX_FIELDS} fields")));
@@ -167,6 +190,14 @@ mod tests {
             .unwrap()
             .texts(|text| seen.push(format!("{} {}", text.path.join("."), text.read())));
         assert_eq!(seen, ["a.bb x\"}:", "a.bb.c \\", "a y", "d \\ud800 é"]);
+    }
+
+    #[test]
+    fn depth_is_bounded_and_brackets_in_a_string_are_none() {
+        let nested =
+            |depth| format!(r#"{{"a": {}"{}"{}}}"#, "[".repeat(depth), "{".repeat(999), "]".repeat(depth));
+        assert!(Body::parse(nested(MAX_DEPTH).as_bytes()).is_ok());
+        assert!(Body::parse(nested(MAX_DEPTH + 1).as_bytes()).is_err());
     }
 
     #[test]

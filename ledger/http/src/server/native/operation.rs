@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::DefaultBodyLimit,
     handler::Handler,
     routing::{self, MethodRouter},
 };
@@ -12,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::shapes::Refusal;
 use crate::{
-    server::{Context, Routes},
+    server::{Context, Routes, body_limit::limited},
     wire::API,
 };
 
@@ -64,7 +63,7 @@ impl Operation {
     }
 
     pub fn takes<T: JsonSchema>(self, max_bytes: usize) -> Self {
-        let handler = self.handler.layer(DefaultBodyLimit::max(max_bytes));
+        let handler = limited(self.handler, max_bytes);
         Self { body: Some(SchemaGenerator::subschema_for::<T>), handler, ..self }
     }
 
