@@ -27,6 +27,8 @@ from native import run, stored_bytes
 
 ENTRIES = int(os.environ.get("ENTRIES", scaled(300_000)))
 BURST_SECONDS = max(1, ENTRIES // 1_000_000)
+# A burst has to outlast the first answers.
+CONNECTIONS = min(256, ENTRIES // 2000)
 FAN_OUT = min(10_000, ENTRIES // 100)
 ROUNDS = 5
 
@@ -37,8 +39,8 @@ def fill(server: Server) -> None:
             work()
 
     # The model asks for a file unless the request is long.
-    until(0.5, lambda: chat_load(server, 256, 1400, BURST_SECONDS))
-    until(0.85, lambda: agent.load(server, 256, BURST_SECONDS))
+    until(0.5, lambda: chat_load(server, CONNECTIONS, 1400, BURST_SECONDS))
+    until(0.85, lambda: agent.load(server, CONNECTIONS, BURST_SECONDS))
     until(1, lambda: run(server, "workflow/fan", json.dumps({"items": list(range(FAN_OUT))})))
 
 
