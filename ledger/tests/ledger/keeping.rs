@@ -147,11 +147,11 @@ async fn a_full_space_or_mailbox_takes_no_more_and_loses_nothing(store: Store) {
     let keep = |key| note(key, "One.", NoteKind::Semantic);
     act(keep("a")).await.unwrap();
     act(post("a")).await.unwrap();
-    let rows: Vec<_> =
-        (2..=MAX_KEPT).map(|n| format!("({n}, {})", store.blob(&format!("{n:08x}")))).collect();
-    let more = format!("WITH more (n, new) AS (VALUES {})", rows.join(","));
+    let more =
+        format!("WITH RECURSIVE more (n) AS (SELECT 2 UNION SELECT n + 1 FROM more WHERE n < {MAX_KEPT})");
+    let id = format!("CAST(CAST(n AS TEXT) AS {})", if store == Store::Postgres { "BYTEA" } else { "BLOB" });
     let copies = format!(
-        "{more} INSERT INTO notes SELECT new, space, CAST(n AS TEXT), words, run, note FROM notes, more;
+        "{more} INSERT INTO notes SELECT {id}, space, CAST(n AS TEXT), words, run, note FROM notes, more;
          {more} INSERT INTO mail (mailbox, number, until, letter) SELECT mailbox, n, until, letter FROM mail, more"
     );
     desk.world.sql(&copies).await;
