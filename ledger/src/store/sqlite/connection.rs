@@ -155,7 +155,7 @@ impl Connection {
     /// Rolls back whatever is open.
     pub(in crate::store) async fn close(self) -> Result<(), Error> {
         self.discard();
-        blocking(move || Ok(drop(self))).await
+        tokio::task::spawn_blocking(move || drop(self)).await.map_err(|_| closed())
     }
 }
 
