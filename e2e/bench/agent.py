@@ -4,9 +4,9 @@ import json
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+import native
 from harness import (
     ANSWER,
-    BENCH,
     SECONDS,
     Load,
     Server,
@@ -16,7 +16,6 @@ from harness import (
     resource,
     returning,
     stub,
-    wrk,
 )
 
 NAME = "clerk"
@@ -42,6 +41,5 @@ def resources(server: Server) -> list[dict[str, object]]:
 
 def load(server: Server, connections: int, seconds: int = SECONDS) -> Load:
     """Counts the runs that were started, waited for, and ended with the answer after one tool call."""
-    start = json.dumps({"agent": NAME, "message": QUESTION})
-    script = f"local start, answer = [[{start}]], [[{ANSWER}]]\n{(BENCH / 'runs.lua').read_text()}"
-    return wrk(server, "/api/v1/namespaces/default/runs", connections, script, seconds)
+    expected = [ANSWER, '"toolCalls":1,', '"class":"internal"']
+    return native.load(server, {"agent": NAME, "message": QUESTION}, expected, connections, seconds)

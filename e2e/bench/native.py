@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from harness import BENCH, Server, perimeter, prose, resource, wrk
+from harness import BENCH, Load, Server, perimeter, prose, resource, wrk
 
 RUNS = "/api/v1/namespaces/default/runs"
 FILE_BYTES = 1024
@@ -53,11 +53,19 @@ def run(server: Server, agent: str, message: str, phase: str = "Succeeded", **mo
     return view
 
 
+def load(
+    server: Server, start: dict[str, object], expected: list[str], connections: int, seconds: int
+) -> Load:
+    """Counts the runs that were started, waited for, and stopped with these texts in their outcome."""
+    texts = ", ".join(f"[[{text}]]" for text in expected)
+    script = f"local start, expected = [[{json.dumps(start)}]], {{{texts}}}\n"
+    return wrk(server, RUNS, connections, script + (BENCH / "runs.lua").read_text(), seconds)
+
+
 def park(server: Server, count: int, phase: str, start: dict[str, object]) -> None:
     """Starts at least so many runs, each of which has to stop in that phase."""
-    script = f"local start, phase = [[{json.dumps(start)}]], [[{phase}]]\n{(BENCH / 'park.lua').read_text()}"
     while count > 0:
-        count -= wrk(server, RUNS, 128, script, seconds=1).done
+        count -= load(server, start, [f'"phase":"{phase}"'], 128, seconds=1).done
 
 
 def stored_bytes() -> int:

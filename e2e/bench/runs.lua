@@ -1,5 +1,5 @@
 -- Each connection starts a run, or waits for the outcome of one that has been started.
--- agent.py defines `start` and `answer`.
+-- The caller defines `start`, and the texts that each outcome has to hold as `expected`.
 local started = {}
 finished, wrong = 0, 0
 
@@ -16,11 +16,13 @@ function response(_, _, body)
     return body:find(text, 1, true)
   end
   if has('"phase":"Pending"') or has('"phase":"Running"') then
-    table.insert(started, body:match('"run":"(.-)"'))
-  elseif has(answer) and has('"toolCalls":1,') and has('"class":"internal"') then
-    finished = finished + 1
-  else
-    wrong = wrong + 1
-    if wrong == 1 then print(body) end
+    return table.insert(started, body:match('"run":"(.-)"'))
   end
+  for _, text in ipairs(expected) do
+    if not has(text) then
+      wrong = wrong + 1
+      return wrong == 1 and print(body)
+    end
+  end
+  finished = finished + 1
 end
