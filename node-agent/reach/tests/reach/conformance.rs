@@ -27,27 +27,20 @@ const SCENARIOS: [(&str, &str); 10] = [
 
 /// It fails when a busy machine reconnects half a second late.
 const TIMED: &str = "client-sse-retry-timing";
+const REPLAYS: usize = 10;
 
 #[tokio::test]
 async fn the_client_scenarios_pass() {
     if env::var_os("MCP_CONFORMANCE_SCENARIO").is_some() {
         return act_as_client(&env::args().next_back().unwrap()).await;
     }
-    let client = format!("'{}' --exact {THIS_TEST}", env::current_exe().unwrap().display());
     for (scenario, revision) in SCENARIOS {
-        let results = tempfile::tempdir().unwrap();
-        let output = Command::new(official::PREFIX.join("bin/node"))
-            .arg(official::script("conformance"))
-            .args(["client", "--command", &client, "--scenario", scenario, "--spec-version", revision])
-            .args(["--timeout", "120000", "--output-dir"])
-            .arg(results.path())
-            .output()
-            .await
-            .unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        let folder = fs::read_dir(results.path()).unwrap().next().expect(&said).unwrap().path();
-        let checks: Vec<Value> =
-            serde_json::from_slice(&fs::read(folder.join("checks.json")).unwrap()).unwrap();
+        let (mut checks, mut said) = play(scenario, revision).await;
+        for _ in 0..REPLAYS {
+            if checks.iter().any(never_reconnected) {
+                (checks, said) = play(scenario, revision).await;
+            }
+        }
         let failed = |check: &&Value| {
             check["id"] != TIMED && (check["status"] == "FAILURE" || check["status"] == "WARNING")
         };
@@ -55,6 +48,29 @@ async fn the_client_scenarios_pass() {
         assert!(checks.iter().any(|check| check["status"] == "SUCCESS"), "{scenario} {revision}: {said}");
         assert!(!said.contains("Client exited with code"), "{scenario} {revision}: {said}");
     }
+}
+
+/// If the call overtakes the session's own GET, the server takes that GET for a reconnection and tests nothing.
+fn never_reconnected(check: &Value) -> bool {
+    check["id"] == TIMED && check["status"] == "INFO"
+}
+
+/// The scenario's checks, and what the suite printed.
+async fn play(scenario: &str, revision: &str) -> (Vec<Value>, String) {
+    let client = format!("'{}' --exact {THIS_TEST}", env::current_exe().unwrap().display());
+    let results = tempfile::tempdir().unwrap();
+    let output = Command::new(official::PREFIX.join("bin/node"))
+        .arg(official::script("conformance"))
+        .args(["client", "--command", &client, "--scenario", scenario, "--spec-version", revision])
+        .args(["--timeout", "120000", "--output-dir"])
+        .arg(results.path())
+        .output()
+        .await
+        .unwrap();
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    let folder = fs::read_dir(results.path()).unwrap().next().expect(&said).unwrap().path();
+    let checks = serde_json::from_slice(&fs::read(folder.join("checks.json")).unwrap()).unwrap();
+    (checks, said)
 }
 
 /// Makes the calls that the scenario gives, or else calls every tool.
