@@ -115,7 +115,7 @@ async fn fetch_folder(
     // The small files have no digest, so only a second listing shows that the revision has not moved.
     for _ in 0..MAX_LISTINGS {
         let files = list_for_vllm(source, repository).await?;
-        if files == fetched {
+        if files.len() == fetched.len() && files.iter().all(|file| fetched.contains(file)) {
             return replace(&complete, "").map_err(PrepareError::at(folder));
         }
         assembly.fetch(&files, |path| folder.join(path)).await?;
@@ -132,7 +132,6 @@ async fn list_for_vllm(source: &Source<'_>, repository: &Repository<'_>) -> Resu
     if !files.iter().any(File::is_safetensors) {
         return Err(unusable("model.repo has no .safetensors file; for a GGUF file, use llamaServer"));
     }
-    files.sort_by(|one, other| one.path.cmp(&other.path));
     Ok(files)
 }
 
