@@ -238,7 +238,7 @@ async fn vllm_gets_the_safetensors_and_settings_of_a_repository_and_no_code() {
 
     cache.lists(&FILES, serve);
     cache.prepare().await.unwrap();
-    assert_eq!(cache.downloaded(), [FILES[2], FILES[0], FILES[1], FILES[1]]);
+    assert_eq!(cache.downloaded(), [FILES[0], FILES[1], FILES[1], FILES[2]]);
     assert_eq!(fs::read_to_string(cache.layout.weights.join(FILES[2])).unwrap(), WEIGHTS);
     cache.hub.down().await;
     cache.prepare().await.unwrap();
